@@ -3,6 +3,8 @@ package offsets
 import (
 	"slices"
 	"time"
+
+	"github.com/ladle-cdc/ladle/internal/clock"
 )
 
 // Work is a statement or transaction as a database lists it.
@@ -68,7 +70,7 @@ func (h *Horizon) Observe(began, ended time.Time, lists [][]Work) Observation {
 				absent = h.previous
 			}
 			absentIn[work.ID] = absent
-			oldest = earlier(oldest, absent.ended)
+			oldest = clock.Earlier(oldest, absent.ended)
 			seen.Open = append(seen.Open, OpenWork{Work: work, Step: i, Began: absent.began})
 		}
 		step.absentIn = absentIn
@@ -97,13 +99,6 @@ func (o Observation) Oldest() (OpenWork, bool) {
 		return OpenWork{}, false
 	}
 	return slices.MinFunc(o.Open, func(a, b OpenWork) int { return a.Began.Compare(b.Began) }), true
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // thinned bounds a history that grows while a transaction stays open for days,

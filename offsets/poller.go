@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/ladle-cdc/ladle/internal/clock"
 )
 
 // World is the database and the topic, as polling sees them.
@@ -270,7 +272,7 @@ func (p *Poller) floor(current Observation) *Value {
 	for _, work := range p.previous.Open {
 		began, open := stillOpen[workID{work.Step, work.ID}]
 		if !open || work.MaxAge > 0 && (work.MaxAge <= young || began.Sub(work.Began) > young/2) {
-			since = earlier(since, work.Began)
+			since = clock.Earlier(since, work.Began)
 		}
 	}
 	if top := p.marks.at(since.Add(-p.rules.Tick - stampingTime)); top != nil {

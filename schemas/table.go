@@ -81,6 +81,24 @@ func (t *Table) FindAll(names []string) ([]int, error) {
 	return indexes, nil
 }
 
+// MatchColumns gives the place in target of each source column, or -1. Exact
+// names go first; the others match when only case differs and nothing else fits.
+func MatchColumns(source, target *Table) []int {
+	places := make([]int, len(source.Columns))
+	for i, c := range source.Columns {
+		places[i] = target.Index(c.Name)
+	}
+	for i, c := range source.Columns {
+		if places[i] >= 0 {
+			continue
+		}
+		if place, err := target.Find(c.Name); err == nil && !slices.Contains(places, place) {
+			places[i] = place
+		}
+	}
+	return places
+}
+
 // Pick lists the columns at those indexes.
 func (t *Table) Pick(indexes []int) []Column {
 	columns := make([]Column, len(indexes))

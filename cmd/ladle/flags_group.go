@@ -54,9 +54,7 @@ var placesTables = regexp.MustCompile(`schema|search_?path|^options$|instance|se
 // tablesTarget tells a database from any other that a sink could write to. It holds no password.
 func (c *consumeFlags) tablesTarget(connection db.Config) string {
 	if connection.Kind == "sqlite" {
-		if path, err := filepath.Abs(connection.Database); err == nil {
-			connection.Database = path
-		}
+		connection.Database = absolute(connection.Database)
 	}
 	words := []string{connection.String(), connection.Schema, c.Table}
 	for _, name := range slices.Sorted(maps.Keys(connection.Parameters)) {

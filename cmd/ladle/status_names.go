@@ -46,10 +46,7 @@ func (c *consumeFlags) shownInFiles(cluster kafka.Config, topic string) shownAs 
 }
 
 func (c *consumeFlags) shownInDatabase(cluster kafka.Config, topic string, database db.Config) shownAs {
-	if database.User = ""; database.Kind == "sqlite" {
-		database.Database = absolute(database.Database)
-	}
-	return shownAs{cluster, status.Name{Topic: topic, Target: database.String() + "/" + cmp.Or(c.Table, lastPart(topic))}}
+	return shownAs{cluster, status.Name{Topic: topic, Target: databaseKey(database) + "/" + cmp.Or(c.Table, lastPart(topic))}}
 }
 
 func absolute(path string) string {

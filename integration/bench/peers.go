@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	_ "embed"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -24,9 +23,6 @@ type absent struct{ error }
 func (b *bench) peerRoutes(rows int) []route {
 	l := routeList{on: spec{"postgres", benchmarkTable, rows}}
 	l.add("source, beside Debezium", b.debezium(), b.source, timesAsFast(5))
-	l.add("sink into an empty table, beside Debezium's JDBC sink", floor{"Debezium's JDBC sink", func(*dataset) cost {
-		panic(stepFailed{absent{errors.New("the JDBC sink of Debezium, whose package could not be installed")}})
-	}}, b.topicToTable("sink"), target{})
 	for _, kind := range []string{"postgres", "mysql"} {
 		l.on = spec{kind, benchmarkTable, rows}
 		for _, peer := range []struct {

@@ -1,4 +1,4 @@
-// Package clock has the pause that a context can cut short.
+// Package clock has what package time lacks.
 package clock
 
 import (
@@ -14,4 +14,12 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-time.After(d):
 		return nil
 	}
+}
+
+// Earlier is min for times.
+func Earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -22,13 +22,8 @@ import (
 	"github.com/ladle-cdc/ladle/source/table"
 )
 
-var historyColumns = []schemas.Column{
-	{Name: sinkfiles.OffsetColumn, Type: schemas.Type{Kind: schemas.Long}},
-	{Name: sinkfiles.DeletedColumn, Type: schemas.Type{Kind: schemas.Boolean}},
-}
-
 func isHistoryColumn(name string) bool {
-	return slices.ContainsFunc(historyColumns, func(c schemas.Column) bool { return c.Name == name })
+	return slices.ContainsFunc(sinkfiles.HistoryColumns, func(c schemas.Column) bool { return c.Name == name })
 }
 
 // Files is a copy in a directory or a Hive table.
@@ -67,7 +62,7 @@ func (f *Files) open(ctx context.Context, _ table.Config, candidates []*schemas.
 	}
 	if f.history {
 		_ = f.first.Close() // it only read
-		f.Config.Table.Columns = append(f.Config.Table.Columns, historyColumns...)
+		f.Config.Table.Columns = append(f.Config.Table.Columns, sinkfiles.HistoryColumns...)
 		if f.first, plan, err = f.list(ctx); err != nil {
 			return s, err
 		}

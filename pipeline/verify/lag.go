@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/status"
 	"github.com/ladle-cdc/ladle/internal/stream"
@@ -182,19 +183,12 @@ func (l *lag) horizon() time.Time {
 	}
 	// A round past the horizon must first show that nothing so old still arrives.
 	past := horizon
-	horizon, l.earlier = earliest(past, l.earlier), past
+	horizon, l.earlier = clock.Earlier(past, l.earlier), past
 	l.deliveries = slices.DeleteFunc(l.deliveries, func(d delivery) bool { return d.at.Before(past) })
 	for _, d := range l.deliveries {
-		horizon = earliest(horizon, d.since.Add(-1))
+		horizon = clock.Earlier(horizon, d.since.Add(-1))
 	}
 	return horizon
-}
-
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }
 
 func (l *lag) describe() string {

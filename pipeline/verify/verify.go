@@ -129,7 +129,7 @@ func (v *verification) open(ctx context.Context) (err error) {
 	}
 	v.report = Report{Source: whole.table.Name, Target: target.name, Notes: target.notes}
 	v.filters = target.filters
-	pairs := pair(whole.table, target.Table)
+	pairs := schemas.MatchColumns(whole.table, target.Table)
 	key := v.chooseKey(whole.table, target, pairs)
 	unnamed := "" // a column that is read only as the flag, so the target may lack it
 	if len(chosen) > 0 {
@@ -165,20 +165,6 @@ func (v *verification) open(ctx context.Context) (err error) {
 	v.report.TargetOnly, v.report.Key = append(v.report.TargetOnly, target.others...), whole.table.Select(key).Names()
 	v.report.partial = slices.ContainsFunc(pairs, func(at int) bool { return at >= 0 && !slices.Contains(v.compare.Pairs, at) })
 	return nil
-}
-
-// pair finds each source column in the target: exactly, or else in another case.
-func pair(source, target *schemas.Table) []int {
-	pairs := make([]int, len(source.Columns))
-	for i, c := range source.Columns {
-		pairs[i] = target.Index(c.Name)
-	}
-	for i, c := range source.Columns {
-		if at, err := target.Find(c.Name); pairs[i] < 0 && err == nil && !slices.Contains(pairs, at) {
-			pairs[i] = at
-		}
-	}
-	return pairs
 }
 
 // chooseKey is the source's key, unless the target replaces rows by another or lacks part of it.

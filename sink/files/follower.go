@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/stream"
@@ -145,7 +146,7 @@ func (f *follower) begin(ctx context.Context, adopted bool) error {
 	next := f.layout.describe(f.manifest.Next())
 	next.Adopted = adopted
 	latest := time.Now().Add(f.RetainReplaced) // which may have been shortened
-	next.RewriteAfter, next.FoldAfter = noLaterThan(next.RewriteAfter, latest), noLaterThan(next.FoldAfter, latest)
+	next.RewriteAfter, next.FoldAfter = clock.Earlier(next.RewriteAfter, latest), clock.Earlier(next.FoldAfter, latest)
 	if f.Catalog != nil {
 		if err := f.Catalog.Apply(ctx, f.layout.Layout); err != nil {
 			return err

@@ -100,7 +100,7 @@ func defineHiveTable(config Config, hive HiveConfig, source *schemas.Table) (*hi
 	}
 	l := &layout{Layout: Layout{Table: source.Clone(), PartitionBy: config.PartitionBy, Fixed: config.Partition}}
 	if config.KeepHistory {
-		l.Table.Columns = append(l.Table.Columns, historyColumns...)
+		l.Table.Columns = append(l.Table.Columns, HistoryColumns...)
 	}
 	if err := l.partition(); err != nil {
 		return nil, nil, err

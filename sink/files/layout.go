@@ -14,7 +14,8 @@ import (
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
-var historyColumns = []schemas.Column{
+// HistoryColumns are those that --keep-history adds to a table.
+var HistoryColumns = []schemas.Column{
 	{Name: OffsetColumn, Type: schemas.Type{Kind: schemas.Long}},
 	{Name: DeletedColumn, Type: schemas.Type{Kind: schemas.Boolean}},
 }
@@ -38,13 +39,13 @@ type layout struct {
 func (t *target) newLayout(ctx context.Context, incoming *schemas.Table, stored *dataset.Manifest, proposed Layout) (*layout, error) {
 	l := &layout{Layout: proposed, incoming: incoming, history: t.KeepHistory}
 	if l.history {
-		for _, c := range historyColumns {
+		for _, c := range HistoryColumns {
 			if _, err := incoming.Find(c.Name); err == nil {
 				return nil, fmt.Errorf("--keep-history adds a column %s, which %s has already; rename it with --query", c.Name, incoming.Name)
 			}
 		}
 		l.incoming = incoming.Clone()
-		l.incoming.Columns = append(l.incoming.Columns, historyColumns...)
+		l.incoming.Columns = append(l.incoming.Columns, HistoryColumns...)
 	}
 	l.Table, l.Format, l.PartitionBy, l.Fixed = l.incoming, t.Format, t.PartitionBy, t.Partition
 	if stored != nil {
@@ -67,7 +68,7 @@ func (t *target) newLayout(ctx context.Context, incoming *schemas.Table, stored 
 		l.fileTable.Key = nil
 	}
 	commit := schemas.Column{Name: CommitColumn, Type: schemas.Type{Kind: schemas.Long}}
-	l.ChangeColumns = slices.Concat(historyColumns, []schemas.Column{commit}, l.Keys[len(l.Fixed):], l.Columns)
+	l.ChangeColumns = slices.Concat(HistoryColumns, []schemas.Column{commit}, l.Keys[len(l.Fixed):], l.Columns)
 	var err error
 	if l.Format == nil {
 		if l.Format, err = (choose.Spec{}).Format(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/dataset"
 )
 
@@ -30,14 +31,7 @@ func postpone(next, now time.Time, replaced, allowance int64, retain time.Durati
 	if earliest := now.Add(-share(spareBytes / 2)); next.Before(earliest) {
 		next = earliest
 	}
-	return noLaterThan(next.Add(share(replaced)), now.Add(retain)) // by when every copy has gone
-}
-
-func noLaterThan(t, limit time.Time) time.Time {
-	if t.After(limit) {
-		return limit
-	}
-	return t
+	return clock.Earlier(next.Add(share(replaced)), now.Add(retain)) // by when every copy has gone
 }
 
 // mayReplace reports whether there is room for another copy of what a merge or compaction touches.

@@ -74,7 +74,7 @@ func changes(ctx context.Context, database db.Database, before []schemas.Column,
 	for i := range grown.Columns {
 		grown.Columns[i].SQLType = "" // it may be in another dialect than Origin
 	}
-	for i, place := range matchColumns(source, target.Table) {
+	for i, place := range schemas.MatchColumns(source, target.Table) {
 		is := source.Columns[i]
 		if place < 0 {
 			grown.Columns = append(grown.Columns, is)

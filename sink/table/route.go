@@ -107,24 +107,6 @@ func newIntent(c Config, plan stream.Plan) (intent, error) {
 	return in, nil
 }
 
-// matchColumns gives the place in target of each source column, or -1. Exact
-// names go first; the others match when only case differs and nothing else fits.
-func matchColumns(source, target *schemas.Table) []int {
-	places := make([]int, len(source.Columns))
-	for i, c := range source.Columns {
-		places[i] = target.Index(c.Name)
-	}
-	for i, c := range source.Columns {
-		if places[i] >= 0 {
-			continue
-		}
-		if place, err := target.Find(c.Name); err == nil && !slices.Contains(places, place) {
-			places[i] = place
-		}
-	}
-	return places
-}
-
 // route is the way from the plan's columns to the target's.
 type route struct {
 	mode    string
@@ -139,7 +121,7 @@ type route struct {
 // newRoute pairs the columns. Those in dropped were once sent and no longer are.
 func newRoute(in intent, plan *schemas.Table, target *db.TargetTable, dropped []string) (*route, error) {
 	r := &route{mode: in.mode, target: target}
-	places := matchColumns(in.source, target.Table)
+	places := schemas.MatchColumns(in.source, target.Table)
 	for i, place := range places {
 		name := in.source.Columns[i].Name
 		if place < 0 {
