@@ -44,11 +44,11 @@ var plainWord = regexp.MustCompile(`^-{0,2}[A-Za-z][A-Za-z-]{0,40}$`)
 // readCommandLine also refuses stray arguments, since kong would print them,
 // and one may be a password.
 func (a *app) readCommandLine(typed []string) (line commandLine, err error) {
-	line.parser, line.properties = a.newParser(), properties{}
-	model := line.parser.Model
 	if typed, err = expandOptionsFiles(typed); err != nil {
 		return line, err
 	}
+	line.parser, line.properties = a.newParser(typed), properties{}
+	model := line.parser.Model
 	if len(typed) == 0 || typed[0] == "help" {
 		typed = append(slices.Clone(typed[min(1, len(typed)):]), "--help")
 	}
@@ -65,7 +65,7 @@ func (a *app) readCommandLine(typed []string) (line commandLine, err error) {
 			if err != nil {
 				return line, err
 			}
-			line.isSqoops = command.Group != nil && command.Group.Key == "Sqoop's tools"
+			line.isSqoops = command.Group != nil && command.Group.Key == sqoopsTools
 			line.command, line.args, flags = arg, slices.Insert(line.args, 0, arg), append(flags, command.Flags...)
 			positionals = len(command.Positional)
 		case !strings.HasPrefix(arg, "-") && positionals > 0:

@@ -76,9 +76,8 @@ func TestEverySqoopFlagIsParsedAndDocumented(t *testing.T) {
 	values := map[string]string{"-D": "k=v", "-conf": settings + ".xml", "--options-file": settings, "--default-character-set": "utf8"}
 	statuses, unlisted := documentedFlags(t), documentedFlags(t)
 	a := &app{stdout: io.Discard, stderr: io.Discard}
-	model := a.newParser().Model
 	for tool, flags := range sqoopTools {
-		command, err := findCommand(model, strings.Fields(tool)[0])
+		command, err := findCommand(a.newParser(strings.Fields(tool)).Model, strings.Fields(tool)[0])
 		if err != nil {
 			t.Fatal(err)
 		}

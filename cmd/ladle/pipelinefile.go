@@ -46,7 +46,7 @@ func readPipelineFile(path string) (*pipelineFile, error) {
 func parsePipelineFile(path, text string, lookupEnv func(string) (string, bool)) *pipelineFile {
 	typed := pipelinefile.Parse(text, lookupEnv)
 	r := &fileReader{pipelineFile: &pipelineFile{path: path, problems: typed.Problems}, kafka: keysOf(new(kafkaFlags))}
-	r.process = slices.Concat(keysOf(new(runCommand)), keysOf(new(commands)))
+	r.process = slices.Concat(keysOf(new(runCommand)), keysOf(new(globalFlags)))
 	r.source, r.sink = keysOf(new(sourceCommand)).without(r.process), keysOf(new(sinkCommand)).without(r.process)
 	r.pipelineFile.process = settings{}.with(r.match(typed.Process, r.process, nil))
 

@@ -41,10 +41,8 @@ type pendingImport struct {
 // jobStore is the directory of saved jobs.
 type jobStore string
 
-var jobName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
-
 func (s jobStore) job(name string) (*savedJob, error) {
-	if !jobName.MatchString(name) || utf8.RuneCountInString(name) > 100 {
+	if !regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`).MatchString(name) || utf8.RuneCountInString(name) > 100 {
 		return nil, fault.Usagef("a job's name is up to 100 letters, digits, dots, dashes and underscores")
 	}
 	return &savedJob{Version: savedJobVersion, name: name, path: filepath.Join(string(s), name+".json")}, nil

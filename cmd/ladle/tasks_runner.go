@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -12,12 +10,8 @@ import (
 	"github.com/ladle-cdc/ladle/pipeline"
 )
 
-const (
-	// globInterval is how often a process looks for new tables and topics.
-	globInterval = 10 * time.Second
-	// memoryPerJob is added to memoryTarget, which alone would keep the collector busy with hundreds of jobs.
-	memoryPerJob = 256 << 10
-)
+// globInterval is how often a process looks for new tables and topics.
+const globInterval = 10 * time.Second
 
 // runner has the tasks of a process. Only the goroutine that made it may call it.
 type runner struct {
@@ -79,9 +73,7 @@ func (r *runner) add(tasks []task) {
 			team.Start()
 		}
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryTarget + int64(len(r.runs))*memoryPerJob)
-	}
+	tuneCollector(len(r.runs))
 }
 
 func (r *runner) team(t task) *pipeline.Team {

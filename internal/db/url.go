@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 )
@@ -25,8 +26,13 @@ var (
 
 	parametersStart = regexp.MustCompile(`\?(?:[A-Za-z_][\w.-]*=|$)`)
 	joinedPassword  = regexp.MustCompile(`(?i)[;?,\s](?:password|pwd)=`)
-	hostPortPath    = regexp.MustCompile(`^(?:\[([\w:.%]+)\]|([\pL\w.%-]*))(?::(\d{1,5}))?(?:/([^/?;=]*)/?)?$`)
+	hostPortPath    = whenNeeded(`^(?:\[([\w:.%]+)\]|([\pL\w.%-]*))(?::(\d{1,5}))?(?:/([^/?;=]*)/?)?$`)
 )
+
+// whenNeeded is for a pattern with all of Unicode's letters, which would slow the start of every command.
+func whenNeeded(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // ParseURL reads the JDBC or native URL of a database. A password needs no
 // percent-encoding, except for an & in a parameter and a % that would decode.
@@ -107,7 +113,7 @@ func parseServerURL(kind, rest string) (Config, error) {
 	for _, start := range append(parametersStart.FindAllStringIndex(rest, -1), []int{len(rest)}) {
 		location, query := rest[:start[0]], strings.TrimPrefix(rest[start[0]:], "?")
 		at := strings.LastIndexByte(location, '@')
-		match := hostPortPath.FindStringSubmatch(location[at+1:])
+		match := hostPortPath().FindStringSubmatch(location[at+1:])
 		if match == nil {
 			continue
 		}

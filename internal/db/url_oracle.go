@@ -20,8 +20,8 @@ const oracleHost = `(\[[\w:.%]+\]|[\pL\w.-]+)`
 
 var (
 	oracleDriver     = regexp.MustCompile(`(?i)^(?:thin|oci8?):`)
-	oracleSID        = regexp.MustCompile(`^(?://)?` + oracleHost + `:(\d+):([\w$#.-]+)(\?.*)?$`)
-	oracleService    = regexp.MustCompile(`(?i)^(?:(tcps?):)?(?://)?` + oracleHost + `(:\d+)?/([\w$#.-]+)(?::(?:dedicated|shared))?(\?.*)?$`)
+	oracleSID        = whenNeeded(`^(?://)?` + oracleHost + `:(\d+):([\w$#.-]+)(\?.*)?$`)
+	oracleService    = whenNeeded(`(?i)^(?:(tcps?):)?(?://)?` + oracleHost + `(:\d+)?/([\w$#.-]+)(?::(?:dedicated|shared))?(\?.*)?$`)
 	oracleDescriptor = regexp.MustCompile(`(?is)^(\(\s*DESCRIPTION.*\))\s*(\?.*)?$`)
 )
 
@@ -55,9 +55,9 @@ func parseOracleURL(rest string) (Config, error) {
 func parseOracleTarget(target string) (Config, bool) {
 	var native string
 	implied := map[string]string{}
-	if m := oracleSID.FindStringSubmatch(target); m != nil {
+	if m := oracleSID().FindStringSubmatch(target); m != nil {
 		native, implied[OracleSID] = m[1]+":"+m[2]+"/"+m[3]+m[4], m[3]
-	} else if m := oracleService.FindStringSubmatch(target); m != nil {
+	} else if m := oracleService().FindStringSubmatch(target); m != nil {
 		if native = m[2] + m[3] + "/" + m[4] + m[5]; strings.EqualFold(m[1], "tcps") {
 			implied["ssl"] = "true"
 		}

@@ -12,7 +12,7 @@ import (
 var (
 	// A property's value may be in braces, within which }} stands for }.
 	propertyPattern = regexp.MustCompile(`^\s*([A-Za-z][\w .-]*?)\s*=\s*(?:\{((?:[^}]|\}\})*)\}\s*|([^;{][^;]*)?)(?:;[;\s]*|$)`)
-	sqlServerPlace  = regexp.MustCompile(`^(?:\[([\w:.%]+)\]|([\pL\w.-]*))(?:\\([\w$#]+))?(?::(\d{1,5}))?(?:/([^/;=]*))?$`)
+	sqlServerPlace  = whenNeeded(`^(?:\[([\w:.%]+)\]|([\pL\w.-]*))(?:\\([\w$#]+))?(?::(\d{1,5}))?(?:/([^/;=]*))?$`)
 	db2Place        = regexp.MustCompile(`^(?:\[([\w:.%]+)\]|([\pL\w.-]+))(?::(\d{1,5}))?/([\w@#$]+)(?::((?s).*))?$`)
 )
 
@@ -35,7 +35,7 @@ func parseSQLServerURL(rest string, jdbc bool) (Config, error) {
 		return c, err
 	}
 	place, list, _ := strings.Cut(rest, ";")
-	match := sqlServerPlace.FindStringSubmatch(place)
+	match := sqlServerPlace().FindStringSubmatch(place)
 	p, ok := parseProperties(list)
 	if match == nil || !ok {
 		return Config{}, errProperties(form)

@@ -30,11 +30,11 @@ type Topic struct {
 // ID tells the topic from any other of the same name. Kafka's tools show it as TopicId.
 func (t *Topic) ID() string { return base64.RawURLEncoding.EncodeToString(t.id[:]) }
 
-var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
 // CheckName refuses a name that a table's topic cannot have.
 func CheckName(name string) error {
-	if !legalName.MatchString(name) || name == "." || name == ".." {
+	if !legalName.MatchString(name) || len(name) > 249 || name == "." || name == ".." {
 		return fault.Usagef("%q cannot name a Kafka topic, which takes up to 249 of A-Z, a-z, 0-9, '.', '_' and '-'; "+
 			"give another name with --topic", name)
 	}

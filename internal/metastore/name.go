@@ -19,7 +19,7 @@ func (n Name) With(suffix string) Name { return Name{n.Database, n.Table + suffi
 
 func (n Name) quoted() string { return quoteName(n.Database) + "." + quoteName(n.Table) }
 
-var validName = regexp.MustCompile(`^\w{1,128}$`)
+var validName = regexp.MustCompile(`^\w+$`)
 
 // ParseName reads TABLE or DATABASE.TABLE. Without either database it is "default".
 func ParseName(database, table string) (Name, error) {
@@ -31,7 +31,7 @@ func ParseName(database, table string) (Name, error) {
 		database, table = before, after
 	}
 	n := Name{clean(cmp.Or(database, "default")), clean(table)}
-	if !validName.MatchString(n.Database) || !validName.MatchString(n.Table) {
+	if !validName.MatchString(n.Database) || !validName.MatchString(n.Table) || max(len(n.Database), len(n.Table)) > 128 {
 		return Name{}, fault.Usagef("%q cannot name a Hive table; give --hive-table up to 128 letters, digits and underscores", n)
 	}
 	return n, nil

@@ -92,11 +92,11 @@ func itemsOf(node *yaml.Node) []*yaml.Node {
 	return []*yaml.Node{node}
 }
 
-var plainKey = regexp.MustCompile(`^[\w*. -]{1,64}$`)
+var plainKey = regexp.MustCompile(`^[\w*. -]+$`)
 
 // Shown names a key, unless it may hold a value, as password:secret does.
 func Shown(key string) string {
-	if plainKey.MatchString(key) && !strings.Contains(strings.ToLower(key), "password ") {
+	if len(key) <= 64 && plainKey.MatchString(key) && !strings.Contains(strings.ToLower(key), "password ") {
 		return fmt.Sprintf("the key %q", key)
 	}
 	return "this key"
