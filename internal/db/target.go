@@ -70,6 +70,12 @@ type Session interface {
 	Close() error
 }
 
+// Deferrer is a Session that can save a round trip.
+type Deferrer interface {
+	// Defer has a statement sent before that of the next call, which fails if either does.
+	Defer(statement string)
+}
+
 // Identity changes when a table is dropped and created again.
 type Identity struct {
 	ID string
@@ -127,6 +133,8 @@ type Syntax struct {
 	UpdateBytes int
 	// AlwaysIndexesStage asks for the lookup columns also where the target has an index on them.
 	AlwaysIndexesStage bool
+	// StagesInTransaction means that a temporary table can be created and truncated while one is open.
+	StagesInTransaction bool
 	// Fold spells the name of a new table or column so that it needs no quotes.
 	Fold func(name string) string
 	// Schema takes new tables with bare names, where a session cannot be given a current schema.

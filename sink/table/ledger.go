@@ -42,6 +42,7 @@ var ledgerShape = &schemas.Table{Name: ledgerName, Key: []int{0, 1, 2}, Columns:
 // ledger is one table's and topic's lines of ladle_offsets.
 type ledger struct {
 	from         string // the quoted name of ladle_offsets
+	exists       bool   // it was there when the target was looked up
 	table, topic string
 	literal      func(string) string
 	lockBriefly  string
@@ -170,7 +171,7 @@ func (e *entry) hasRows() bool {
 func (l *ledger) lock(ctx context.Context, session db.Session, begin, set string, partitions int) error {
 	update := fmt.Sprintf("UPDATE %s SET %s WHERE %s", l.from, set, l.where())
 	take := func() error {
-		err := run(ctx, session, begin)
+		err := runSoon(ctx, session, begin)
 		if err == nil && l.lockBriefly != "" {
 			_, err = session.Query(ctx, fmt.Sprintf("SELECT part FROM %s WHERE %s%s", l.from, l.where(), l.lockBriefly))
 		}
@@ -260,15 +261,6 @@ func (l *ledger) checkHeld(ctx context.Context, session db.Session) error {
 		return fmt.Errorf("topic %s: %w", l.topic, fault.ErrFenced)
 	case now.replays != l.replays:
 		return fmt.Errorf("a replay has replaced the rows: %w", fault.ErrReopen)
-	}
-	return nil
-}
-
-func run(ctx context.Context, session db.Session, statements ...string) error {
-	for _, statement := range statements {
-		if _, err := session.Exec(ctx, statement); err != nil {
-			return err
-		}
 	}
 	return nil
 }

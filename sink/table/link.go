@@ -58,12 +58,12 @@ func (l *link) begin(ctx context.Context) error {
 	if err := l.connect(ctx); err != nil {
 		return err
 	}
-	if !s.mayInsertAll() { // not every database can empty a stage inside a transaction
+	if !s.mayInsertAll() && !s.syntax.StagesInTransaction { // it may be needed before the commit
 		if err := l.stage.prepare(ctx, l); err != nil {
 			return err
 		}
 	}
-	if err := run(ctx, l.session, s.syntax.Begin); err != nil {
+	if err := runSoon(ctx, l.session, s.syntax.Begin); err != nil {
 		return err
 	}
 	l.open = true
@@ -170,7 +170,7 @@ func (l *link) attempt(ctx context.Context, step func() error) (*db.RowError, er
 		start, end = "SAVEPOINT ladle", "RELEASE SAVEPOINT ladle"
 		undo = []string{"ROLLBACK TO SAVEPOINT ladle", end}
 	}
-	if err := run(ctx, l.session, start); err != nil {
+	if err := runSoon(ctx, l.session, start); err != nil {
 		return nil, err
 	}
 	err := step()
@@ -178,6 +178,9 @@ func (l *link) attempt(ctx context.Context, step func() error) (*db.RowError, er
 		return refusal, run(ctx, l.session, undo...)
 	} else if err != nil {
 		return nil, err
+	}
+	if l.open {
+		return nil, runSoon(ctx, l.session, end)
 	}
 	return nil, run(ctx, l.session, end)
 }

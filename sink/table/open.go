@@ -159,6 +159,7 @@ func (s *Sink) lookUp(ctx context.Context, session db.Session) (*db.TargetTable,
 	} else if err != nil {
 		return nil, err
 	}
+	s.ledger.exists = true
 	if s.ledger.entry, err = s.ledger.read(ctx, session); err != nil {
 		return nil, err
 	}
@@ -269,7 +270,10 @@ func (s *Sink) Open(ctx context.Context, plan stream.Plan) (offsets.Position, er
 }
 
 func (s *Sink) openExport(ctx context.Context, l *link) error {
-	err := s.routeExport(ctx)
+	var err error
+	if s.route == nil { // else Check has just found it
+		err = s.routeExport(ctx)
+	}
 	if err == nil {
 		s.identity, err = l.session.Identify(ctx, s.route.target, false)
 	}
@@ -288,8 +292,10 @@ func (s *Sink) openStream(ctx context.Context, l *link) error {
 	if err != nil {
 		return err
 	}
-	if _, err := ensureTable(ctx, database, session, s.ledger.from, ledgerShape); err != nil {
-		return err
+	if !s.ledger.exists {
+		if _, err := ensureTable(ctx, database, session, s.ledger.from, ledgerShape); err != nil {
+			return err
+		}
 	}
 	if target == nil {
 		schema, table := s.newName()

@@ -85,16 +85,27 @@ FROM columns JOIN pg_type t ON t.oid = type LEFT JOIN key ON true WHERE typtype 
 
 // Describe reads only the catalog, so it takes no lock on the table.
 func (d *Database) Describe(ctx context.Context, name string) (*db.Relation, error) {
+	relation, _, err := d.describe(ctx, name)
+	return relation, err
+}
+
+// describe also answers more queries, which take the table's OID.
+func (d *Database) describe(ctx context.Context, name string, more ...string) (*db.Relation, [][][]string, error) {
 	oid, found, err := d.findTable(ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	rows, err := d.query(ctx, columnsOf, oid)
+	questions := []question{{columnsOf, []string{oid}}}
+	for _, sql := range more {
+		questions = append(questions, question{sql, []string{oid}})
+	}
+	answers, err := d.queries(ctx, questions...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	rows := answers[0]
 	if len(rows) == 0 {
-		return nil, fmt.Errorf("table %s has no columns to copy", found)
+		return nil, nil, fmt.Errorf("table %s has no columns to copy", found)
 	}
 	t := &schemas.Table{Name: found.Name, Origin: d.Kind()}
 	ordered := true
@@ -105,7 +116,7 @@ func (d *Database) Describe(ctx context.Context, name string) (*db.Relation, err
 		}
 	}
 	slices.SortFunc(t.Key, func(a, b int) int { return int(integer(rows[a][4]) - integer(rows[b][4])) })
-	return &db.Relation{Table: t, From: quote(found.Schema) + "." + quote(found.Name), Ordered: ordered && len(t.Key) > 0}, nil
+	return &db.Relation{Table: t, From: quote(found.Schema) + "." + quote(found.Name), Ordered: ordered && len(t.Key) > 0}, answers[1:], nil
 }
 
 func (d *Database) column(name string, oid uint32, modifier int32, sqlType string) schemas.Column {
@@ -128,7 +139,7 @@ func (d *Database) DescribeQuery(ctx context.Context, query string) (*db.Relatio
 		for i, field := range parsed.Fields {
 			names[i] = fmt.Sprintf("format_type(%d, %d)", field.DataTypeOID, field.TypeModifier)
 		}
-		sqlTypes, err := queryAfter(ctx, conn, batchOf(), "SELECT "+strings.Join(names, ", "))
+		sqlTypes, err := d.lastQuery(ctx, conn, "SELECT "+strings.Join(names, ", "))
 		if err != nil {
 			return err
 		}

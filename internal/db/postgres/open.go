@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ladle-cdc/ladle/internal/db"
@@ -33,6 +34,8 @@ type Database struct {
 	// typeIDs maps each SQLType that has been described to its OID.
 	typeIDs sync.Map
 	spares  spares
+	// unpooled means that a connection is one session, which keeps what is prepared on it.
+	unpooled bool
 }
 
 // Open makes the first connection.
@@ -78,7 +81,15 @@ func (d *Database) putSchemaFirst(ctx context.Context, conn *pgx.Conn) error {
 }
 
 func (d *Database) checkLogin(ctx context.Context) error {
-	rows, err := d.query(ctx, "SELECT current_database(), current_schema()::text, quote_ident(current_user)")
+	var rows [][]string
+	err := d.onCatalog(ctx, func(ctx context.Context, conn *pgconn.PgConn) error {
+		results, err := d.exchange(ctx, conn, question{sql: "SELECT current_database(), current_schema()::text, quote_ident(current_user), pg_backend_pid()"})
+		if err == nil {
+			rows = results[0]
+			d.unpooled = integer(rows[0][3]) == int64(conn.PID()) // at login, a pooler gives a made-up process id
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}

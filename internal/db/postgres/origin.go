@@ -44,7 +44,7 @@ func (d *Database) takenFrom(ctx context.Context, subquery, column string) (oid,
 			return err
 		}
 		field := parsed.Fields[0]
-		rows, err := queryAfter(ctx, conn, batchOf(), "SELECT attrelid, attname FROM pg_attribute WHERE attrelid = $1 AND attnum = $2",
+		rows, err := d.lastQuery(ctx, conn, "SELECT attrelid, attname FROM pg_attribute WHERE attrelid = $1 AND attnum = $2",
 			strconv.FormatUint(uint64(field.TableOID), 10), strconv.Itoa(int(int16(field.TableAttributeNumber))))
 		if len(rows) > 0 {
 			oid, name = rows[0][0], rows[0][1]

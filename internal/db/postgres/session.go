@@ -88,41 +88,6 @@ func rollBack(ctx context.Context, conn *pgconn.PgConn) {
 	}
 }
 
-// lockTimeout keeps a short call from queueing behind ALTER TABLE.
-const lockTimeout = "lock_timeout=3s"
-
-// query runs a short query in a transaction of its own, in one round trip. NULL is empty text.
-func (d *Database) query(ctx context.Context, sql string, args ...string) (rows [][]string, err error) {
-	err = d.onCatalog(ctx, func(ctx context.Context, conn *pgconn.PgConn) error {
-		rows, err = queryAfter(ctx, conn, batchOf(beginRead, d.readSettings(conn, lockTimeout)), sql, args...)
-		return err
-	})
-	return rows, err
-}
-
-// queryAfter runs a query in the transaction that batch begins, and commits.
-func queryAfter(ctx context.Context, conn *pgconn.PgConn, batch *pgconn.Batch, sql string, args ...string) ([][]string, error) {
-	values := make([][]byte, len(args))
-	for i, arg := range args {
-		values[i] = []byte(arg)
-	}
-	batch.ExecParams(sql, values, nil, nil, nil)
-	batch.ExecParams("COMMIT", nil, nil, nil, nil)
-	results, err := conn.ExecBatch(ctx, batch).ReadAll()
-	if err != nil {
-		return nil, err
-	}
-	var rows [][]string
-	for _, fields := range results[len(results)-2].Rows {
-		row := make([]string, len(fields))
-		for i, field := range fields {
-			row[i] = string(field)
-		}
-		rows = append(rows, row)
-	}
-	return rows, nil
-}
-
 // integer reads a number that the server wrote; NULL is zero.
 func integer(text string) int64 {
 	n, _ := strconv.ParseInt(text, 10, 64)

@@ -43,12 +43,16 @@ var workSteps = []string{
 
 // OpenWork lists statements, transactions and prepared transactions.
 func (d *Database) OpenWork(ctx context.Context) ([][]db.Work, error) {
-	steps := make([][]db.Work, len(workSteps))
-	for i, sql := range workSteps {
-		rows, err := d.query(ctx, sql)
-		if err != nil {
-			return nil, err
-		}
+	var questions []question
+	for _, sql := range workSteps {
+		questions = append(questions, question{sql: sql})
+	}
+	answers, err := d.queries(ctx, questions...)
+	if err != nil {
+		return nil, err
+	}
+	steps := make([][]db.Work, len(answers))
+	for i, rows := range answers {
 		for _, row := range rows {
 			steps[i] = append(steps[i], db.Work{ID: row[0], Description: row[1]})
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,7 +32,7 @@ func (d *Database) Syntax() db.Syntax {
 		},
 		// Statistics taken during a load or after a rollback say that a large table
 		// has one row. The planner then looks through the stage once for each row.
-		AlwaysIndexesStage: true,
+		AlwaysIndexesStage: true, StagesInTransaction: true,
 		Temporary: func(name, definitions string, lookup []db.TargetColumn) []string {
 			statements := []string{"CREATE TEMPORARY TABLE " + name + " (" + definitions + ")"}
 			if len(lookup) > 0 {
@@ -48,6 +49,8 @@ type writeSession struct {
 	d       *Database
 	conn    *pgconn.PgConn
 	release func()
+	// deferred statements go with the next request.
+	deferred []string
 }
 
 // Connect opens a session for writing.
@@ -76,20 +79,32 @@ func (d *Database) Connect(ctx context.Context, lockWait time.Duration) (_ db.Se
 	return s, nil
 }
 
+// Defer implements db.Deferrer.
+func (s *writeSession) Defer(statement string) { s.deferred = append(s.deferred, statement) }
+
+// afterDeferred gives the statements of the next request.
+func (s *writeSession) afterDeferred(statement string) []string {
+	all := slices.Concat(s.deferred, []string{statement})
+	s.deferred = nil
+	return all
+}
+
+func (s *writeSession) send(ctx context.Context, statement string) (*pgconn.Result, error) {
+	results, err := s.conn.ExecBatch(ctx, batchOf(s.afterDeferred(statement)...)).ReadAll()
+	if err != nil {
+		return new(pgconn.Result), s.explain(ctx, err)
+	}
+	return results[len(results)-1], nil
+}
+
 func (s *writeSession) Exec(ctx context.Context, statement string) (int64, error) {
-	tag, err := s.conn.ExecParams(ctx, statement, nil, nil, nil, nil).Close()
-	return tag.RowsAffected(), s.explain(ctx, err)
+	result, err := s.send(ctx, statement)
+	return result.CommandTag.RowsAffected(), err
 }
 
 func (s *writeSession) Query(ctx context.Context, query string) ([][]string, error) {
-	result := s.conn.ExecParams(ctx, query, nil, nil, nil, nil).Read()
-	rows := make([][]string, len(result.Rows))
-	for i, fields := range result.Rows {
-		for _, field := range fields {
-			rows[i] = append(rows[i], string(field))
-		}
-	}
-	return rows, s.explain(ctx, result.Err)
+	result, err := s.send(ctx, query)
+	return textOf(result), err
 }
 
 // groupLock is the two halves of the advisory lock that a group's sessions share.
@@ -117,16 +132,14 @@ func (s *writeSession) Evict(ctx context.Context, group string) error {
 // Identify holds true until the end of a transaction, because binary COPY would
 // take the bytes of one type for those of another.
 func (s *writeSession) Identify(ctx context.Context, t *db.TargetTable, _ bool) (db.Identity, error) {
-	if s.conn.TxStatus() == 'T' {
-		_, err := s.Exec(ctx, "LOCK TABLE ONLY "+t.From+" IN ROW EXCLUSIVE MODE")
-		if missing, ok := errors.AsType[*pgconn.PgError](err); ok && missing.Code == "42P01" {
-			return db.Identity{}, nil
-		} else if err != nil {
-			return db.Identity{}, err
-		}
+	if s.conn.TxStatus() == 'T' || slices.Contains(s.deferred, "BEGIN") {
+		s.Defer("LOCK TABLE ONLY " + t.From + " IN ROW EXCLUSIVE MODE")
 	}
 	rows, err := s.Query(ctx, `SELECT attrelid, string_agg(concat_ws(' ', attname, atttypid, atttypmod), ',' ORDER BY attnum)
 		FROM pg_attribute WHERE attrelid = to_regclass(`+literal(t.From)+`) AND attnum > 0 GROUP BY 1`)
+	if missing, ok := errors.AsType[*pgconn.PgError](err); ok && missing.Code == "42P01" {
+		return db.Identity{}, nil
+	}
 	if err != nil || len(rows) == 0 {
 		return db.Identity{}, err
 	}

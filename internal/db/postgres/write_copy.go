@@ -47,7 +47,7 @@ func (c *copier) Load(ctx context.Context, session db.Session, data []byte, _ []
 		const header, trailer = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00", "\xff\xff"
 		body = io.MultiReader(strings.NewReader(header), body, strings.NewReader(trailer))
 	}
-	_, err := s.conn.CopyFrom(ctx, body, c.statement)
+	_, err := s.conn.CopyFrom(ctx, body, strings.Join(s.afterDeferred(c.statement), "; "))
 	return s.explain(ctx, err)
 }
 

@@ -15,24 +15,29 @@ const (
 	longestVarchar = 10 << 20
 )
 
+const (
+	columnsToWrite = `
+SELECT attname, coalesce(' COLLATE ' || nullif(nullif(attcollation, 0), 100)::regcollation::text, ''),
+  attgenerated <> '', attidentity = 'a', relkind,
+  EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = $1),
+  EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = $1 AND conrelid = $1)
+FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+WHERE c.oid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
+	uniqueIndexes = `
+SELECT indexrelid, attname FROM pg_index
+JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
+WHERE indrelid = $1 AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
+ORDER BY 1`
+)
+
 // Inspect adds collations, generated columns, unique indexes and foreign keys to Describe.
 func (d *Database) Inspect(ctx context.Context, name string) (*db.TargetTable, error) {
-	relation, err := d.Describe(ctx, name)
+	relation, answers, err := d.describe(ctx, name, columnsToWrite, uniqueIndexes)
 	if err != nil {
 		return nil, err
 	}
 	schema, _ := db.ParseName(relation.From).Parts()
-	t := &db.TargetTable{Relation: *relation, Schema: quote(schema) + "."}
-	rows, err := d.query(ctx, `
-		SELECT attname, coalesce(' COLLATE ' || nullif(nullif(attcollation, 0), 100)::regcollation::text, ''),
-		  attgenerated <> '', attidentity = 'a', relkind,
-		  EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = c.oid),
-		  EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = c.oid AND conrelid = c.oid)
-		FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
-		WHERE c.oid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.From)
-	if err != nil {
-		return nil, err
-	}
+	t, rows := &db.TargetTable{Relation: *relation, Schema: quote(schema) + ".", Unique: db.GroupIndexes(answers[1])}, answers[0]
 	if len(rows) != len(t.Table.Columns) {
 		return nil, db.ErrAltered(t.Table.Name)
 	}
@@ -45,13 +50,7 @@ func (d *Database) Inspect(ctx context.Context, name string) (*db.TargetTable, e
 			Column: c, Declared: c.SQLType + rows[i][1], Generated: rows[i][2] == "t", Fixed: rows[i][3] == "t",
 		})
 	}
-	rows, err = d.query(ctx, `
-		SELECT indexrelid, attname FROM pg_index
-		JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
-		WHERE indrelid = $1::regclass AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
-		ORDER BY 1`, t.From)
-	t.Unique = db.GroupIndexes(rows)
-	return t, err
+	return t, nil
 }
 
 // typeName is what format_type writes. A type comes from a topic, so nothing else may reach a statement.
