@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -59,6 +60,8 @@ func (j *joiner) join(ctx context.Context, b *buckets) error {
 		clear(j.index)
 		j.entries, j.payloads = j.entries[:0], j.payloads[:0]
 		chain := &b.chains[i]
+		// Growing step by step would leave four times as much behind. Most keys have two records.
+		j.entries = slices.Grow(j.entries, min(chain.records*3/5, j.config.Budget/2/entryBytes))
 		err := chain.each(&b.file, &j.chunk, func(chunk []byte) error {
 			j.load(chunk)
 			if len(j.entries)*entryBytes+len(j.payloads) > j.config.Budget/2 && len(j.entries) > 1 && b.depth+1 < maxDepth {

@@ -49,6 +49,7 @@ func (s *spill) close() error {
 type chain struct {
 	written []extent
 	tail    []byte
+	records int // counted only by buckets
 }
 
 func (c *chain) flush(to *spill) error {
@@ -131,6 +132,7 @@ func (b *buckets) add(records []byte) error {
 		r.read(&c)
 		whole = whole[:len(whole)-len(c)]
 		chain := &b.chains[whole[b.depth]]
+		chain.records++
 		if len(chain.tail) > 0 && len(chain.tail)+len(whole) > b.chunkBytes {
 			if err := chain.flush(&b.file); err != nil {
 				return err

@@ -54,7 +54,7 @@ func (c *columnReader) open(file format.File, element *pq.SchemaElement, chunk *
 	}
 	c.element, c.unread = element, rows
 	c.pageLimit = max(meta.TotalUncompressedSize, 16<<20) // some writers count too little
-	c.input = window{file: file, next: start, end: start + size, step: int(max(float64(size)*min(share, 1), 4<<10))}
+	c.input = window{file: file, next: start, end: start + size, step: int(max(float64(size)*min(share, 1), 4<<10)), data: c.input.data}
 	return nil
 }
 

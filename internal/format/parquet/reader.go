@@ -105,7 +105,8 @@ func (r *Reader) Read(ctx context.Context, part int, emit func(*schemas.Batch) e
 	for _, s := range r.sources {
 		total += float64(max(group.Columns[s.position].MetaData.TotalCompressedSize, 1))
 	}
-	columns := make([]columnReader, len(r.sources))
+	columns, release := borrowReaders(len(r.sources))
+	defer release()
 	for i, s := range r.sources {
 		err := columns[i].open(r.file, &r.footer.Schema[1+s.position], &group.Columns[s.position], group.NumRows, readAheadBytes/total)
 		if err != nil {
