@@ -52,6 +52,8 @@ func (p *JSONPrinter) Print(data []byte) error {
 			p.out.WriteString("null")
 		} else if p.text = p.formats[i](p.text[:0], v); isBare(c.Kind, v) {
 			p.out.Write(p.text)
+		} else if needsNoEscapes(c.Kind) {
+			p.out.Write(append(append(append(p.out.AvailableBuffer(), '"'), p.text...), '"'))
 		} else {
 			p.quote(p.text)
 		}
@@ -65,6 +67,11 @@ func (p *JSONPrinter) quote(text []byte) {
 	p.quoted = unsafe.String(unsafe.SliceData(text), len(text))
 	_ = p.quoter.Encode(&p.quoted)  // a string into a buffer cannot fail
 	p.out.Truncate(p.out.Len() - 1) // the encoder's newline
+}
+
+// needsNoEscapes reports whether Formatter makes a kind's text out of numbers.
+func needsNoEscapes(kind Kind) bool {
+	return kind == Decimal || kind == Date || kind == Time || kind == LocalTimestamp || kind == Timestamp || kind == Bytes
 }
 
 // isBare reports whether a value's text is a JSON number or boolean. A decimal

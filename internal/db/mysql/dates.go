@@ -134,11 +134,10 @@ func appendDuration(dst, raw []byte, digits int) []byte {
 
 // appendDigits pads n with zeros to at least the width.
 func appendDigits(dst []byte, n, width int) []byte {
-	if width == 2 && uint(n) < 100 {
-		return append(dst, byte('0'+uint(n)/10), byte('0'+uint(n)%10))
+	if n >= 100 || width > 2 {
+		dst = appendDigits(dst, n/100, width-2)
+	} else if n < 10 && width < 2 {
+		return append(dst, byte('0'+n))
 	}
-	if n >= 10 || width > 1 {
-		dst = appendDigits(dst, n/10, width-1)
-	}
-	return append(dst, byte('0'+n%10))
+	return append(dst, byte('0'+uint(n)%100/10), byte('0'+uint(n)%10))
 }
