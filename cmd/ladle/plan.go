@@ -155,7 +155,7 @@ func (p *planner) lookAgain() (tasks []task) {
 
 // clusterView is what the entries with the same brokers share.
 type clusterView struct {
-	config    kafka.Config
+	client    *kafka.Client // while it is open, the jobs' clients find its connections
 	asked     bool
 	down      bool
 	topics    []string                // sorted
@@ -165,7 +165,8 @@ type clusterView struct {
 func (p *planner) clusterOf(config kafka.Config) *clusterView {
 	key := strings.Join(slices.Sorted(slices.Values(config.Brokers)), ",")
 	if p.clusters[key] == nil {
-		p.clusters[key] = &clusterView{config: config, published: map[string]*publication{}}
+		p.clusters[key] = &clusterView{client: kafka.NewClient(config), published: map[string]*publication{}}
+		p.closers = append(p.closers, func() error { p.clusters[key].client.Close(); return nil })
 	}
 	return p.clusters[key]
 }
@@ -180,9 +181,7 @@ func (c *clusterView) reach(a *app) (err error) {
 }
 
 func (c *clusterView) refresh(a *app) error {
-	client := kafka.NewClient(c.config)
-	defer client.Close()
-	topics, err := client.TopicNames(a.ctx)
+	topics, err := c.client.TopicNames(a.ctx)
 	if err == nil {
 		c.topics = topics
 	}

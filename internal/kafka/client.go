@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -52,99 +50,25 @@ func (c Config) Validate() error {
 
 // Client talks to one cluster. Any goroutine may use it.
 type Client struct {
-	config   Config
-	answered atomic.Bool // some broker has served a request
+	*pool
+	config  Config
+	closing sync.Once
 
 	mu           sync.Mutex
-	closed       bool
-	idle         map[string][]*conn  // by address
-	known        []string            // addresses to ask for metadata; the last to answer comes first
 	leaders      map[string][]string // by topic id: an address for each partition
 	coordinators map[string]string   // by transactional id
 }
 
 // NewClient does no I/O.
 func NewClient(config Config) *Client {
-	return &Client{
-		config: config, known: slices.Clone(config.Brokers),
-		idle: map[string][]*conn{}, leaders: map[string][]string{}, coordinators: map[string]string{},
-	}
+	return &Client{pool: joinPool(config), config: config, leaders: map[string][]string{}, coordinators: map[string]string{}}
 }
 
 // SchemaRegistry is that of the Config.
 func (c *Client) SchemaRegistry() *sr.Client { return c.config.SchemaRegistry }
 
-// Close ends the connections.
-func (c *Client) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed = true
-	for address := range c.idle {
-		c.dropIdle(address)
-	}
-}
-
-func (c *Client) dropIdle(address string) {
-	for _, conn := range c.idle[address] {
-		conn.Close()
-	}
-	delete(c.idle, address)
-}
-
-// with lends a connection to one exchange.
-func (c *Client) with(ctx context.Context, address string, exchange func(*conn) error) (err error) {
-	var conn *conn
-	c.mu.Lock()
-	if idle := c.idle[address]; len(idle) > 0 {
-		conn, c.idle[address] = idle[len(idle)-1], idle[:len(idle)-1]
-	}
-	c.mu.Unlock()
-	// Past connections.max.reauth.ms the broker would hang up. A new connection logs in anew.
-	if conn != nil && !conn.expires.IsZero() && time.Now().After(conn.expires) {
-		conn.Close()
-		conn = nil
-	}
-	if conn == nil {
-		if conn, err = dial(ctx, address, c.config); err != nil {
-			return err
-		}
-	}
-	err = conn.within(ctx, requestTimeout, exchange)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err != nil || c.closed {
-		conn.Close()
-		c.dropIdle(address) // they have probably broken too
-		return err
-	}
-	c.answered.Store(true)
-	c.idle[address] = append(c.idle[address], conn)
-	return nil
-}
-
-// withAny is with for a question that any broker can answer.
-func (c *Client) withAny(ctx context.Context, exchange func(*conn) error) error {
-	if err := c.config.Validate(); err != nil {
-		return err
-	}
-	c.mu.Lock()
-	known := slices.Clone(c.known)
-	c.mu.Unlock()
-	var first error
-	for _, address := range known {
-		err := c.with(ctx, address, exchange)
-		if err == nil {
-			c.mu.Lock()
-			c.known = slices.Insert(slices.DeleteFunc(c.known, func(a string) bool { return a == address }), 0, address)
-			c.mu.Unlock()
-			return nil
-		}
-		if _, isLink := errors.AsType[*linkError](err); first == nil || !isLink { // a refusal says more than a broker that is down
-			first = err
-		}
-	}
-	return first
-}
+// Close ends the connections, unless other clients share them.
+func (c *Client) Close() { c.closing.Do(c.leave) }
 
 const (
 	// patience is how long a request waits out an election or a busy coordinator.
@@ -198,9 +122,14 @@ func (c *Client) pause(ctx context.Context, waits *backoff, err error) error {
 		clear(c.coordinators)
 		c.mu.Unlock()
 	}
-	wait := min(2*time.Millisecond+waits.waited/2, 500*time.Millisecond)
+	wait := pauseAfter(waits.waited)
 	waits.waited += wait
 	return clock.Sleep(ctx, wait)
+}
+
+// pauseAfter grows with the wait so far.
+func pauseAfter(waited time.Duration) time.Duration {
+	return min(2*time.Millisecond+waited/2, 500*time.Millisecond)
 }
 
 func retriable(code kafkago.Error) bool {

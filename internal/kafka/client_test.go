@@ -6,6 +6,8 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -223,5 +225,47 @@ func TestBadBrokerLists(t *testing.T) {
 		if err := (kafka.Config{Brokers: brokers}).Validate(); !fault.IsUsage(err) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", brokers, err)
 		}
+	}
+}
+
+func TestTopicsCreatedTogetherFailAlone(t *testing.T) {
+	first, ctx := kafkatest.New(t), t.Context()
+	var creators sync.WaitGroup
+	for i := range 12 {
+		k, partitions := first, 1 // so that some have the same name
+		if i >= 4 {
+			k, partitions = kafkatest.On(t, first.Config.Brokers...), i
+		}
+		creators.Go(func() {
+			settings := kafka.Settings{}
+			if i%5 == 4 {
+				settings["cleanup.policy"] = "sometimes"
+			}
+			topic, err := k.Client.Ensure(ctx, k.Name, partitions, settings)
+			if len(settings) > 0 && (err == nil || !strings.Contains(err.Error(), "sometimes")) ||
+				len(settings) == 0 && (err != nil || topic.Name != k.Name || topic.Partitions != partitions) {
+				t.Errorf("topic %d: got %v, %v", i, topic, err)
+			}
+		})
+	}
+	creators.Wait()
+}
+
+func TestClientOutlivesAnotherThatSharesItsConnections(t *testing.T) {
+	k, cluster := kafkatest.Faulty(t)
+	topic := k.Create(1, nil)
+	var logins atomic.Int32
+	cluster.ControlKey(kmsg.ApiVersions.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		logins.Add(1)
+		return nil, nil, false
+	})
+	for range 5 {
+		client := kafka.NewClient(k.Config)
+		must(t, client.Unchanged(t.Context(), topic))
+		client.Close()
+		client.Close()
+	}
+	if must(t, k.Client.Unchanged(t.Context(), topic)); logins.Load() > 0 {
+		t.Errorf("%d more connections were made", logins.Load())
 	}
 }

@@ -13,11 +13,10 @@ import (
 // It returns when a broker no longer shows it.
 func (c *Client) Delete(ctx context.Context, t *Topic) error {
 	err := c.retry(ctx, func() error {
-		cluster, err := c.metadata(ctx, []string{t.Name})
+		cluster, found, err := c.lookUp(ctx, t.Name)
 		if err != nil {
 			return err
 		}
-		found := cluster.Topics[0]
 		if found.ErrorCode == int16(kafkago.UnknownTopicOrPartition) {
 			return nil
 		}

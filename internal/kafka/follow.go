@@ -102,11 +102,7 @@ func (v logValue) size() int {
 // has the batch that it read last, since brokers can lose the end of a log.
 func (v *logView) catchUp(ctx context.Context, c *Client, log *Topic) error {
 	now := time.Now().Round(0) // the wall clock, which goes on while a machine sleeps
-	starts, err := c.Starts(ctx, log)
-	if err != nil {
-		return err
-	}
-	ends, err := c.Ends(ctx, log)
+	starts, ends, err := c.Bounds(ctx, log)
 	if err != nil {
 		return err
 	}

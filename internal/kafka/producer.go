@@ -29,6 +29,8 @@ type Producer struct {
 	identity
 	sequences map[place]int32
 	enlisted  map[place]bool // in the open transaction
+	// Log, if set, joins each transaction as it begins, which saves Put a round trip.
+	Log *Topic
 }
 
 type place struct {
@@ -107,6 +109,10 @@ func (p *Producer) enlist(ctx context.Context, t *Topic, partitions []int) error
 	}
 	request := &addpartitionstotxn.Request{
 		TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Topics: []addpartitionstotxn.RequestTopic{topic},
+	}
+	if p.Log != nil && !p.enlisted[place{p.Log.Name, 0}] {
+		p.enlisted[place{p.Log.Name, 0}] = true
+		request.Topics = append(request.Topics, addpartitionstotxn.RequestTopic{Name: p.Log.Name, Partitions: []int32{0}})
 	}
 	var response *addpartitionstotxn.Response
 	return p.askCoordinator(ctx, call(request, &response), func() error {

@@ -29,6 +29,9 @@ const (
 // readings counts the calls of Read that are under way.
 var readings atomic.Int64
 
+// fetchBuffers pass from readings that have ended to those that begin.
+var fetchBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // Crowded reports whether the process has so many readings that one which has
 // caught up should let go of its buffers.
 func Crowded() bool { return readings.Load() > allFetchBytes/fetchBytes }
@@ -95,7 +98,8 @@ func (r *reader) readFromLeaders(ctx context.Context) error {
 	answered := 0
 	for address, partitions := range groups {
 		fetchers.Go(func() error {
-			var buffer []byte
+			buffer := *fetchBuffers.Get().(*[]byte)
+			defer func() { fetchBuffers.Put(new(reuse(buffer))) }()
 			for wait := time.Duration(0); len(partitions) > 0; wait = fetchWait {
 				size := min(fetchBytes, allFetchBytes/int(readings.Load()))
 				if r.raw { // it keeps little, and soon ends
@@ -108,7 +112,7 @@ func (r *reader) readFromLeaders(ctx context.Context) error {
 				}
 				r.mu.Lock()
 				err := r.passOn(response)
-				if Crowded() && r.atEnd(response) {
+				if Crowded() && r.atEnd(response) && len(r.unfinished(partitions)) > 0 {
 					buffer, r.records = nil, Records{}
 				}
 				if err == nil && wait == 0 {
@@ -140,6 +144,9 @@ func (r *reader) request(partitions []int, wait time.Duration, size int) *kmsg.F
 	for _, p := range partitions {
 		partition := kmsg.NewFetchRequestTopicPartition()
 		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = int32(p), r.next[p], partitionFetchBytes
+		if r.raw {
+			partition.PartitionMaxBytes = int32(size)
+		}
 		topic.Partitions = append(topic.Partitions, partition)
 	}
 	request.Topics = append(request.Topics, topic)

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -10,10 +9,8 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/createtopics"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sync/semaphore"
 )
 
 // Settings are a topic's configuration, by Kafka's names.
@@ -67,78 +64,4 @@ func (c *Client) settings(ctx context.Context, t *Topic, onlyOwn bool) (Settings
 		}
 	}
 	return settings, nil
-}
-
-// creating has a place for each topic that the process is creating. Asked for
-// hundreds at once, a busy broker shows the last of them only after patience has run out.
-var creating = semaphore.NewWeighted(16)
-
-// Ensure creates a topic unless it exists, with up to three replicas.
-func (c *Client) Ensure(ctx context.Context, name string, partitions int, settings Settings) (*Topic, error) {
-	topic, err := c.Describe(ctx, name)
-	if topic != nil || err != nil {
-		return topic, err
-	}
-	if err := creating.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer creating.Release(1)
-	if err := c.retry(ctx, func() error { return c.create(ctx, name, partitions, settings) }); err != nil {
-		return nil, fmt.Errorf("create topic %s: %w", name, err)
-	}
-	return topic, c.retry(ctx, func() error { // until the brokers have heard of it
-		topic, _, err = c.describe(ctx, name)
-		return err
-	})
-}
-
-func (c *Client) create(ctx context.Context, name string, partitions int, settings Settings) error {
-	cluster, err := c.metadata(ctx, []string{})
-	if err != nil {
-		return err
-	}
-	topic := createtopics.RequestTopic{
-		Name: name, NumPartitions: int32(partitions), ReplicationFactor: int16(min(len(cluster.Brokers), 3)),
-	}
-	if topic.ReplicationFactor == 3 {
-		topic.Configs = append(topic.Configs, createtopics.RequestConfig{Name: "min.insync.replicas", Value: "2"})
-	}
-	for name, value := range settings {
-		topic.Configs = append(topic.Configs, createtopics.RequestConfig{Name: name, Value: value})
-	}
-	controller := addressOf(cluster, cluster.ControllerID)
-	if controller == "" {
-		return refusal{code: kafkago.NotController}
-	}
-	request := &createtopics.Request{Topics: []createtopics.RequestTopic{topic}, TimeoutMs: int32(brokerTimeout.Milliseconds())}
-	var response *createtopics.Response
-	if err := c.with(ctx, controller, call(request, &response)); err != nil {
-		return err
-	}
-	if len(response.Topics) != 1 {
-		return errIncomplete
-	}
-	err = refused(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
-	if errors.Is(err, kafkago.TopicAlreadyExists) {
-		return nil
-	}
-	return err
-}
-
-// EnsureLog is Ensure for one of Ladle's own topics, which keeps the last value
-// of each key in partition 0. Small segments let the broker compact it early,
-// which keeps Latest quick.
-func (c *Client) EnsureLog(ctx context.Context, name string) (*Topic, error) {
-	topic, err := c.Ensure(ctx, name, 1, Settings{
-		"cleanup.policy": "compact", "max.message.bytes": strconv.Itoa(8 << 20), "segment.bytes": strconv.Itoa(16 << 20),
-	})
-	if err != nil {
-		return nil, err
-	}
-	settings, err := c.Settings(ctx, topic)
-	if err == nil && settings.Expires() {
-		err = fmt.Errorf("topic %s has cleanup.policy=%s, so Kafka would delete what Ladle keeps there; set cleanup.policy=compact",
-			name, settings["cleanup.policy"])
-	}
-	return topic, err
 }

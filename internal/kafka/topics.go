@@ -11,10 +11,8 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/listoffsets"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/fault"
 )
 
@@ -55,23 +53,29 @@ func (c *Client) metadata(ctx context.Context, names []string) (*kmsg.MetadataRe
 	if names != nil {
 		request.Topics = []kmsg.MetadataRequestTopic{}
 	}
-	for _, name := range names {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
 	if err := c.withAny(ctx, callInPlace(request, response, new([]byte))); err != nil {
 		return nil, err
 	}
-	if len(response.Topics) < len(names) {
-		return nil, errIncomplete
+	c.learn(response.Brokers)
+	return response, nil
+}
+
+// lookUp is metadata for one topic, in a request that other goroutines may share.
+func (c *Client) lookUp(ctx context.Context, name string) (*kmsg.MetadataResponse, *kmsg.MetadataResponseTopic, error) {
+	const gap = 10 * time.Millisecond
+	cluster, err := c.describing.ask(ctx, name, gap, c.metadata)
+	if err != nil {
+		return nil, nil, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, broker := range response.Brokers {
-		if address := hostPort(broker.Host, broker.Port); !slices.Contains(c.known, address) {
-			c.known = append(c.known, address)
+	for i := range cluster.Topics {
+		if found := &cluster.Topics[i]; found.Topic != nil && *found.Topic == name {
+			return cluster, found, nil
 		}
 	}
-	return response, nil
+	return nil, nil, errIncomplete
 }
 
 // errIncomplete stands for a response that leaves out what was asked.
@@ -88,11 +92,10 @@ func addressOf(cluster *kmsg.MetadataResponse, node int32) string {
 
 // describe also gives each partition's leader, which is empty during an election.
 func (c *Client) describe(ctx context.Context, name string) (*Topic, []string, error) {
-	cluster, err := c.metadata(ctx, []string{name})
+	cluster, found, err := c.lookUp(ctx, name)
 	if err != nil {
 		return nil, nil, err
 	}
-	found := cluster.Topics[0]
 	if err := refused(found.ErrorCode, ""); err != nil {
 		return nil, nil, fmt.Errorf("topic %s: %w", name, err)
 	}
@@ -106,7 +109,11 @@ func (c *Client) describe(ctx context.Context, name string) (*Topic, []string, e
 		}
 		leaders[p.Partition] = addressOf(cluster, p.Leader)
 	}
-	return &Topic{Name: name, Partitions: len(leaders), id: found.TopicID}, leaders, nil
+	topic := &Topic{Name: name, Partitions: len(leaders), id: found.TopicID}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.leaders[topic.ID()] = leaders
+	return topic, leaders, nil
 }
 
 // Describe returns nil if there is no such topic.
@@ -148,9 +155,6 @@ func (c *Client) byLeader(ctx context.Context, t *Topic, partitions []int) (map[
 			return nil, changed(t)
 		}
 		leaders = fresh
-		c.mu.Lock()
-		c.leaders[t.ID()] = leaders
-		c.mu.Unlock()
 	}
 	groups := map[string][]int{}
 	for _, p := range partitions {
@@ -178,75 +182,6 @@ func (c *Client) TopicNames(ctx context.Context) (names []string, err error) {
 	})
 	slices.Sort(names)
 	return names, err
-}
-
-// Starts gives the first offset that each partition still holds.
-func (c *Client) Starts(ctx context.Context, t *Topic) ([]int64, error) {
-	return c.offsets(ctx, t, kafkago.FirstOffset, kafkago.ReadUncommitted)
-}
-
-// Ends gives each partition's high watermark, which counts open transactions.
-func (c *Client) Ends(ctx context.Context, t *Topic) ([]int64, error) {
-	return c.offsets(ctx, t, kafkago.LastOffset, kafkago.ReadUncommitted)
-}
-
-// StableEnds gives the offsets up to which committed records can be read now.
-// A commit reaches the partitions a moment after it is acknowledged, so it
-// waits, no longer than limit, for the transactions that are open to end.
-func (c *Client) StableEnds(ctx context.Context, t *Topic, limit time.Duration) ([]int64, error) {
-	ends, err := c.Ends(ctx, t)
-	for deadline := time.Now().Add(limit); err == nil; err = clock.Sleep(ctx, 10*time.Millisecond) {
-		stable, err := c.offsets(ctx, t, kafkago.LastOffset, kafkago.ReadCommitted)
-		if err != nil || Distance(stable, ends) == 0 || time.Now().After(deadline) {
-			return stable, err
-		}
-	}
-	return nil, err
-}
-
-// Distance counts the offsets by which to is ahead of from, over all partitions.
-func Distance(from, to []int64) (total int64) {
-	for p := range min(len(from), len(to)) {
-		total += max(to[p]-from[p], 0)
-	}
-	return total
-}
-
-// After gives each partition's first offset written later than a time, or -1.
-func (c *Client) After(ctx context.Context, t *Topic, when time.Time) ([]int64, error) {
-	return c.offsets(ctx, t, max(when.UnixMilli()+1, 0), kafkago.ReadUncommitted)
-}
-
-func (c *Client) offsets(ctx context.Context, t *Topic, timestamp int64, level kafkago.IsolationLevel) ([]int64, error) {
-	offsets := make([]int64, t.Partitions)
-	return offsets, c.retry(ctx, func() error {
-		groups, err := c.byLeader(ctx, t, t.All())
-		if err != nil {
-			return err
-		}
-		for address, partitions := range groups {
-			asked := listoffsets.RequestTopic{Topic: t.Name}
-			for _, p := range partitions {
-				asked.Partitions = append(asked.Partitions,
-					listoffsets.RequestPartition{Partition: int32(p), CurrentLeaderEpoch: -1, Timestamp: timestamp})
-			}
-			request := &listoffsets.Request{ReplicaID: -1, IsolationLevel: int8(level), Topics: []listoffsets.RequestTopic{asked}}
-			var response *listoffsets.Response
-			if err := c.with(ctx, address, call(request, &response)); err != nil {
-				return err
-			}
-			if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != len(partitions) {
-				return errIncomplete
-			}
-			for _, p := range response.Topics[0].Partitions {
-				if err := refused(p.ErrorCode, ""); err != nil {
-					return fmt.Errorf("list the offsets of topic %s, partition %d: %w", t.Name, p.Partition, err)
-				}
-				offsets[p.Partition] = p.Offset
-			}
-		}
-		return nil
-	})
 }
 
 // All lists the partitions.

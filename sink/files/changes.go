@@ -93,7 +93,7 @@ func ReadChanges(ctx context.Context, l *dataset.Listing, emit func(*schemas.Bat
 func readChangeFiles(ctx context.Context, all []dataset.Changes, open func(dataset.Changes) (fs.File, error), as *schemas.Table,
 	emit func(*schemas.Batch) error,
 ) error {
-	reader := changeReader{in: bufio.NewReaderSize(nil, writeBuffer)}
+	reader := changeReader{in: bufio.NewReaderSize(nil, readBuffer(all))}
 	for _, changes := range all {
 		file, err := open(changes)
 		if err != nil {
@@ -170,4 +170,10 @@ func (r *changeReader) nextBlock() error {
 		return errDamagedChanges
 	}
 	return nil
+}
+
+// readBuffer is small for a few changes, since a sink may merge after every commit.
+func readBuffer(all []dataset.Changes) int {
+	const usualRowBytes = 256
+	return int(min((&dataset.Manifest{Changes: all}).Unmerged()*usualRowBytes, writeBuffer))
 }

@@ -189,6 +189,9 @@ func (f findings) checkSchema(table *schemas.Table) error {
 
 // checkEnds refuses a topic that has lost committed rows from its end.
 func (s *Sink) checkEnds(ctx context.Context, f findings) error {
+	if len(f.state.Ends) == 0 {
+		return nil
+	}
 	ends, err := s.client.Ends(ctx, f.topic)
 	if err != nil {
 		return err

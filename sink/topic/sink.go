@@ -112,6 +112,7 @@ func (s *Sink) Open(ctx context.Context, plan stream.Plan) (offsets.Position, er
 	s.state.Topic, s.state.Schema = s.topic.ID(), s.schema.Fingerprint()
 	crash.Point("topic-after-schema")
 
+	s.producer.Log = s.positions
 	s.sender = newSender(ctx, s.producer, s.topic, s.state.Ends, plan.Lanes)
 	codec, _ := kafka.ParseCompression(s.config.Compression)
 	for lane := range max(plan.Lanes, 1) {

@@ -32,11 +32,7 @@ func (s *Source) resume(ctx context.Context, from offsets.Position) (offsets.Top
 		copy(position.Next, stored.Next) // a topic without a key may have gained partitions
 		position.CaughtUp = cmp.Or(stored.CaughtUp, position.CaughtUp)
 	}
-	starts, err := s.client.Starts(ctx, s.topic)
-	if err != nil {
-		return position, err
-	}
-	ends, err := s.client.Ends(ctx, s.topic)
+	starts, ends, err := s.client.Bounds(ctx, s.topic)
 	if err != nil {
 		return position, err
 	}

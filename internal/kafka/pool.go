@@ -1,0 +1,145 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/segmentio/kafka-go/protocol/createtopics"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ladle-cdc/ladle/internal/certs"
+)
+
+// pool is what the open clients with the same brokers and login share.
+type pool struct {
+	key      poolKey
+	access   Config
+	answered atomic.Bool // some broker has served a request
+
+	describing joiner[string, *kmsg.MetadataResponse]
+	creating   joiner[createtopics.RequestTopic, *createtopics.Response]
+
+	lock    sync.Mutex
+	clients int
+	idle    map[string][]*conn // by address
+	known   []string           // addresses to ask for metadata; the last to answer comes first
+}
+
+type poolKey struct {
+	brokers string
+	tls     *certs.Client
+	login   *Login
+}
+
+var (
+	poolsLock sync.Mutex
+	pools     = map[poolKey]*pool{}
+)
+
+func joinPool(config Config) *pool {
+	poolsLock.Lock()
+	defer poolsLock.Unlock()
+	key := poolKey{config.String(), config.TLS, config.Login}
+	if pools[key] == nil {
+		pools[key] = &pool{key: key, access: config, known: slices.Clone(config.Brokers), idle: map[string][]*conn{}}
+	}
+	p := pools[key]
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	p.clients++
+	return p
+}
+
+func (p *pool) leave() {
+	poolsLock.Lock()
+	defer poolsLock.Unlock()
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	if p.clients--; p.clients == 0 {
+		delete(pools, p.key)
+		for address := range p.idle {
+			p.dropIdle(address)
+		}
+	}
+}
+
+func (p *pool) dropIdle(address string) {
+	for _, conn := range p.idle[address] {
+		conn.Close()
+	}
+	delete(p.idle, address)
+}
+
+// with lends a connection to one exchange.
+func (p *pool) with(ctx context.Context, address string, exchange func(*conn) error) (err error) {
+	if ctx.Err() != nil { // before it costs a connection
+		return ctx.Err()
+	}
+	var conn *conn
+	p.lock.Lock()
+	if idle := p.idle[address]; len(idle) > 0 {
+		conn, p.idle[address] = idle[len(idle)-1], idle[:len(idle)-1]
+	}
+	p.lock.Unlock()
+	// Past connections.max.reauth.ms the broker would hang up. A new connection logs in anew.
+	if conn != nil && !conn.expires.IsZero() && time.Now().After(conn.expires) {
+		conn.Close()
+		conn = nil
+	}
+	if conn == nil {
+		if conn, err = dial(ctx, address, p.access); err != nil {
+			return err
+		}
+	}
+	err = conn.within(ctx, requestTimeout, exchange)
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	if err != nil || p.clients == 0 {
+		if conn.Close(); ctx.Err() == nil {
+			p.dropIdle(address) // they have probably broken too
+		}
+		return err
+	}
+	p.answered.Store(true)
+	p.idle[address] = append(p.idle[address], conn)
+	return nil
+}
+
+// withAny is with for a question that any broker can answer.
+func (p *pool) withAny(ctx context.Context, exchange func(*conn) error) error {
+	if err := p.access.Validate(); err != nil {
+		return err
+	}
+	p.lock.Lock()
+	known := slices.Clone(p.known)
+	p.lock.Unlock()
+	var first error
+	for _, address := range known {
+		err := p.with(ctx, address, exchange)
+		if err == nil {
+			p.lock.Lock()
+			p.known = slices.Insert(slices.DeleteFunc(p.known, func(a string) bool { return a == address }), 0, address)
+			p.lock.Unlock()
+			return nil
+		}
+		if _, isLink := errors.AsType[*linkError](err); first == nil || !isLink { // a refusal says more than a broker that is down
+			first = err
+		}
+	}
+	return first
+}
+
+// learn adds the brokers that one of them has named.
+func (p *pool) learn(brokers []kmsg.MetadataResponseBroker) {
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	for _, broker := range brokers {
+		if address := hostPort(broker.Host, broker.Port); !slices.Contains(p.known, address) {
+			p.known = append(p.known, address)
+		}
+	}
+}
