@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -18,6 +19,9 @@ import (
 // shutdownGrace is how long the last commit may take after a signal.
 const shutdownGrace = 30 * time.Second
 
+// workPerCommit is how many times the length of its quickest commit a Sparing job works between two.
+const workPerCommit = 8
+
 // attempt is the life of one source and one sink. It is their stream.Output.
 type attempt struct {
 	job    *Job
@@ -33,6 +37,9 @@ type attempt struct {
 	failure atomic.Pointer[error] // the first failed write or commit; nothing is committed after it
 	started atomic.Bool           // the source has a position
 	pending counts                // since the last commit
+
+	quickest    time.Duration             // of the commits with rows
+	spareBefore atomic.Pointer[time.Time] // until when Bytes starts no commit
 
 	progressed atomic.Bool // it committed rows, or caught up with none to commit
 }
@@ -173,6 +180,7 @@ func (a *attempt) commitLocked() error {
 	if !a.started.Load() {
 		return nil
 	}
+	began := time.Now()
 	position, err := a.source.Position(a.writing)
 	if err != nil {
 		return a.fail(err)
@@ -185,6 +193,10 @@ func (a *attempt) commitLocked() error {
 	a.job.holds(position)
 	if a.pending.rows.Load() > 0 {
 		a.progressed.Store(true)
+		if took := time.Since(began); a.job.Commits.Sparing {
+			a.quickest = min(cmp.Or(a.quickest, took), took)
+			a.spareBefore.Store(new(time.Now().Add(workPerCommit * a.quickest)))
+		}
 	}
 	slog.Debug("committed", "job", a.job.Name, "rows", a.pending.rows.Load())
 	a.pending.moveTo(&a.job.stored)
@@ -206,10 +218,15 @@ func (a *attempt) Write(lane int, b *schemas.Batch, advance func()) error {
 	if err := a.write(lane, b, advance); err != nil {
 		return err
 	}
-	if every := a.job.Commits.Bytes; every > 0 && a.pending.bytes.Load() >= every {
+	if a.checkpointIsDue() {
 		return a.checkpoint()
 	}
 	return nil
+}
+
+func (a *attempt) checkpointIsDue() bool {
+	every, spareBefore := a.job.Commits.Bytes, a.spareBefore.Load()
+	return every > 0 && a.pending.bytes.Load() >= every && (spareBefore == nil || time.Now().After(*spareBefore))
 }
 
 func (a *attempt) write(lane int, b *schemas.Batch, advance func()) error {
@@ -236,7 +253,7 @@ func (a *attempt) write(lane int, b *schemas.Batch, advance func()) error {
 func (a *attempt) checkpoint() error {
 	a.gate.Lock()
 	defer a.gate.Unlock()
-	if a.pending.bytes.Load() < a.job.Commits.Bytes { // another lane has just done it
+	if !a.checkpointIsDue() { // another lane has just done it
 		return nil
 	}
 	if err := a.commitLocked(); err != nil {

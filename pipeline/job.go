@@ -54,6 +54,8 @@ type Commits struct {
 	// Bytes commits after that much data, and Pause then lets replicas catch up.
 	Bytes int64
 	Pause time.Duration
+	// Sparing lets more than Bytes gather where even the quickest commit is slow, as with a far server.
+	Sparing bool
 }
 
 // ErrInterrupted means that a job with an end was signalled before it.

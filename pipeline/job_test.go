@@ -204,3 +204,37 @@ func TestErrorsThatAreNotRetried(t *testing.T) {
 		})
 	}
 }
+
+// farLedger takes time over each row, and far longer over a commit.
+type farLedger struct {
+	*ledger
+	commits *int
+}
+
+func (l farLedger) Write(ctx context.Context, lane int, b *schemas.Batch) error {
+	time.Sleep(time.Millisecond)
+	return l.ledger.Write(ctx, lane, b)
+}
+
+func (l farLedger) Commit(ctx context.Context, p offsets.Position) error {
+	time.Sleep(10 * time.Millisecond)
+	*l.commits++
+	return l.ledger.Commit(ctx, p)
+}
+
+func TestSparingJobCommitsLessOftenWhereCommitsAreSlow(t *testing.T) {
+	for sparing, want := range map[bool]int{false: 103, true: 7} {
+		synctest.Test(t, func(t *testing.T) {
+			const rows = 410
+			// Only one lane has work, since the clock would stand still while another waited on a lock.
+			sink := farLedger{&ledger{stored: [lanes]int64{0, rows, rows, rows}}, new(int)}
+			job := &Job{
+				NewSource: func() stream.Source { return &counter{upTo: rows} }, NewSink: func() stream.Sink { return sink },
+				Commits: Commits{Bytes: 4, Sparing: sparing},
+			}
+			if err := job.Run(t.Context()); err != nil || *sink.commits != want || sink.stored[0] != rows {
+				t.Errorf("sparing %v: %d commits of %d rows, %v", sparing, *sink.commits, sink.stored[0], err)
+			}
+		})
+	}
+}

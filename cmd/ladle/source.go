@@ -98,7 +98,7 @@ func (c *sourceCommand) task(read table.Config, write topic.Config, pace *pipeli
 		Name: write.Topic, Resumes: true, Endless: c.endless(), Pace: pace, Rest: c.PollInterval + c.MaxSkew,
 		NewSource: func() stream.Source { return table.New(read) },
 		NewSink:   func() stream.Sink { return topic.New(write) },
-		Commits:   pipeline.Commits{Interval: topicCommitInterval, Bytes: topicCommitBytes, WhenCaughtUp: true},
+		Commits:   pipeline.Commits{Interval: topicCommitInterval, Bytes: topicCommitBytes, Sparing: true, WhenCaughtUp: true},
 	}}
 	if !c.Once {
 		t.group = c.sourceGroup(read.Database.Name(), read.Address)
