@@ -78,7 +78,7 @@ type Config struct {
 	// incremental job waits until its mark is safe, and reads up to it.
 	Import bool
 
-	fewestChunkRows int64 // lowered by tests, to cut tiny tables
+	fewestChunkRows, smallRows int64 // lowered by tests, to cut tiny tables
 }
 
 // withoutConditions fills Sqoop's placeholder for a split's condition, also with
@@ -125,7 +125,7 @@ func (c Config) withDefaults() Config {
 	c.Workers = cmp.Or(c.Workers, 4)
 	c.PollInterval = cmp.Or(c.PollInterval, time.Second)
 	c.MaxDeletePercent = cmp.Or(c.MaxDeletePercent, 10)
-	c.fewestChunkRows = cmp.Or(c.fewestChunkRows, 10_000)
+	c.fewestChunkRows, c.smallRows = cmp.Or(c.fewestChunkRows, 10_000), cmp.Or(c.smallRows, 5_000)
 	c.Name = cmp.Or(c.Name, "QueryResult")
 	// Ladle puts its conditions around the query, where they are right for any SELECT.
 	c.Query = strings.TrimRight(withoutConditions.Replace(c.Query), "; \t\r\n")

@@ -179,7 +179,7 @@ func on(t *testing.T, test func(*fixture), kinds ...string) {
 			t.Run(kind, func(t *testing.T) {
 				t.Parallel()
 				f := &fixture{T: t, Database: server(t), sink: &recorder{}}
-				f.config = Config{Table: "t", MaxSkew: testSkew, PollInterval: 20 * time.Millisecond, Once: true}
+				f.config = Config{Table: "t", MaxSkew: testSkew, PollInterval: 20 * time.Millisecond, Once: true, smallRows: -1}
 				test(f)
 			})
 		}

@@ -127,7 +127,7 @@ func (s *Source) sendSnapshotRows(lane int, b *schemas.Batch, advance func()) er
 func (s *Source) readWhole(ctx context.Context, filter string, admit func(offsets.Sighting) bool) error {
 	var reader db.Reader = s.Database
 	conditions := []string{""}
-	if s.lanes() > 1 {
+	if s.lanes() > 1 && !s.isSmall(ctx) {
 		shared, release, err := s.pinSnapshot(ctx)
 		switch {
 		case err == nil:
@@ -174,6 +174,16 @@ func (s *Source) readWhole(ctx context.Context, filter string, admit func(offset
 		}
 		return nil
 	})
+}
+
+// isSmall reports whether a table takes longer to share out than to read. Its
+// statistics may be old, so it looks for a row past the limit, too.
+func (s *Source) isSmall(ctx context.Context) bool {
+	if s.estimate == 0 || s.estimate > s.smallRows {
+		return false
+	}
+	row, _, err := firstRow(ctx, s.Database, db.Query{Table: s.read.Select([]int{0}), From: s.relation.From, Offset: s.smallRows})
+	return row == nil && err == nil // the reading will meet the error again
 }
 
 func (s *Source) pinSnapshot(ctx context.Context) (_ db.Snapshot, release func(), _ error) {

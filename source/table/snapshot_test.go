@@ -200,3 +200,20 @@ func TestWrongNamesAreRefusedBeforeAnyWrite(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyATableThatIsStillSmallIsReadInOneStatement(t *testing.T) {
+	on(t, func(f *fixture) {
+		f.sql("CREATE TABLE t (id int NOT NULL PRIMARY KEY)")
+		f.fill(20, "(%d)")
+		f.must(f.run()) // which connects
+		for smallRows, want := range map[int64]bool{20: true, 19: false} {
+			f.config.smallRows = smallRows
+			s := New(f.config)
+			_, err := s.Open(f.Context())
+			f.must(err)
+			if s.estimate = 5; s.isSmall(f.Context()) != want { // as old statistics would say
+				f.Errorf("with a limit of %d rows, small is not %v", smallRows, want)
+			}
+		}
+	})
+}
