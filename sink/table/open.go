@@ -275,7 +275,7 @@ func (s *Sink) openExport(ctx context.Context, l *link) error {
 		err = s.routeExport(ctx)
 	}
 	if err == nil {
-		s.identity, err = l.session.Identify(ctx, s.route.target, false)
+		err = s.identify(ctx, l.session, false)
 	}
 	if err != nil || !s.config.ClearStagingTable {
 		return err
@@ -326,7 +326,7 @@ func (s *Sink) openStream(ctx context.Context, l *link) error {
 	if err := s.routeStream(target, dropped); err != nil {
 		return err
 	}
-	if s.identity, err = session.Identify(ctx, target, true); err != nil {
+	if err := s.identify(ctx, session, true); err != nil {
 		return err
 	}
 	s.settled = time.Now().Add(s.identity.Unsettled)
@@ -337,6 +337,20 @@ func (s *Sink) openStream(ctx context.Context, l *link) error {
 		return err
 	}
 	return s.ledger.describe(ctx, session, s.identity.ID, s.shape)
+}
+
+// identify notes what each transaction must find the target to be. Rows are encoded for
+// the columns that were read before, so it reads them again: a change between would go unseen.
+func (s *Sink) identify(ctx context.Context, session db.Session, mark bool) (err error) {
+	target := s.route.target
+	if s.identity, err = session.Identify(ctx, target, mark); err != nil || s.identity.Layout == "" {
+		return err
+	}
+	now, err := s.config.Database.Inspect(ctx, target.From)
+	if err == nil && !slices.Equal(now.Columns, target.Columns) {
+		return db.ErrAltered(target.Table.Name)
+	}
+	return err
 }
 
 // claim takes over from any earlier process of the same command. A replay

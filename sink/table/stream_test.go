@@ -1,6 +1,7 @@
 package table
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ladle-cdc/ladle/internal/badrows"
+	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -317,6 +320,35 @@ func TestTargetAlteredWhileRunning(t *testing.T) {
 		must(t, j.send("1"))
 		s.run("ALTER TABLE t ALTER COLUMN n TYPE real") // as long as an int, in binary COPY
 		wantIs(t, j.send("2"), fault.ErrReopen)
+	}, "postgres")
+}
+
+// alteringDatabase changes the table once, just after its columns have been read to open a sink.
+type alteringDatabase struct {
+	db.Database
+	alter func()
+}
+
+func (d *alteringDatabase) Inspect(ctx context.Context, name string) (*db.TargetTable, error) {
+	target, err := d.Database.Inspect(ctx, name)
+	if err == nil && target.Table.Name == "t" && d.alter != nil {
+		d.alter()
+		d.alter = nil
+	}
+	return target, err
+}
+
+func TestTargetAlteredWhileOpening(t *testing.T) {
+	onEach(t, func(t *testing.T, s server) {
+		for _, plan := range []stream.Plan{{Table: shape("n int")}, topic(shape("n int"), 1)} {
+			s.run("DROP TABLE IF EXISTS t; CREATE TABLE t (n int)")
+			alter := func() { s.run("ALTER TABLE t ALTER COLUMN n TYPE real") }
+			sink, err := New(Config{Database: &alteringDatabase{s.ladle, alter}, Table: "t"})
+			must(t, err)
+			_, err = sink.Open(t.Context(), plan)
+			wantError(t, err, "altered just now")
+			must(t, sink.Close())
+		}
 	}, "postgres")
 }
 
