@@ -84,8 +84,10 @@ func bytesParser(t Type) ParseFunc {
 			return row, errTooManyBytes(size, t)
 		}
 		longer := AppendLong(row, int64(size))
-		for run := range bytes.SplitSeq(digits, []byte{' '}) {
+		for len(digits) > 0 { // bytes.SplitSeq would allocate
+			var run []byte
 			var err error
+			run, digits, _ = bytes.Cut(digits, []byte{' '})
 			if longer, err = hex.AppendDecode(longer, run); err != nil {
 				return row, fmt.Errorf("%s is not binary data; write pairs of hexadecimal digits", Quote(text))
 			}

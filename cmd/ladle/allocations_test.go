@@ -14,7 +14,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/testenv"
 )
 
-const fewRows, manyRows = 1 << 6, 1 << 14
+const fewRows, manyRows = 1 << 6, 1 << 15
 
 // hotPaths runs commands in this process, where their allocations can be counted.
 type hotPaths struct {
@@ -46,7 +46,7 @@ func (h *hotPaths) guard(command string) {
 	var perRow float64
 	for range 5 {
 		few := h.run(command, fewRows)
-		if perRow = float64(h.run(command, manyRows)-few) / (manyRows - fewRows); perRow < 0.5 {
+		if perRow = float64(h.run(command, manyRows)-few) / (manyRows - fewRows); perRow < 0.2 {
 			return
 		}
 	}
@@ -61,14 +61,23 @@ func (h *hotPaths) prepare(command string) {
 
 // createRows makes a table of each size, and twins that take rows with and without a key.
 func createRows(t *testing.T, database testenv.Database) {
-	moment := map[bool]string{true: "timestamp(6)", false: "datetime(6)"}[database.Kind == "postgres"]
-	columns := "(id bigint NOT NULL, region integer, price decimal(12,2), rate double precision, day date, at " + moment + ", note varchar(80)"
+	types := strings.NewReplacer("MOMENT", "datetime(6)", "INSTANT", "timestamp(6) NULL", "BYTES", "blob", "UUID", "char(36)", "CHOICES", "set('a','b')")
+	switch database.Kind {
+	case "postgres":
+		types = strings.NewReplacer("MOMENT", "timestamp(6)", "INSTANT", "timestamptz", "BYTES", "bytea", "CHOICES", "text")
+	case "sqlite":
+		types = strings.NewReplacer("MOMENT", "datetime(6)", "INSTANT", "text", "BYTES", "blob", "UUID", "text", "CHOICES", "text", "json", "text")
+	}
+	columns := types.Replace("(id bigint NOT NULL, region integer, price decimal(12,2), rate double precision, day date, at MOMENT, note varchar(80), " +
+		"paid boolean, opens time, seen INSTANT, picture BYTES, token UUID, document json, tags CHOICES")
+	const more = `'09:30:00', '2024-02-29 12:34:56', 'abc', '123e4567-e89b-12d3-a456-426614174000', '{"n": 1.5}', 'a'`
 	for _, rows := range []int{fewRows, manyRows} {
 		script := fmt.Sprintf(`CREATE TABLE rows%d %s, PRIMARY KEY (id)); CREATE TABLE keyless%[1]d %[2]s);
-			INSERT INTO rows%[1]d VALUES (1, 1, 1234.56, 0.1, '2024-02-29', '2024-02-29 12:34:56.123456', 'plain'),
-			(2, 2, NULL, 1e-7, '2024-03-01', NULL, 'a "quote", and 数据')`, rows, columns)
+			INSERT INTO rows%[1]d VALUES (1, 1, 1234.56, 0.1, '2024-02-29', '2024-02-29 12:34:56.123456', 'plain', true, %[3]s),
+			(2, 2, NULL, 1e-7, '2024-03-01', NULL, 'a "quote", and 数据', false, %[3]s)`, rows, columns, more)
 		for made := 2; made < rows; made *= 2 {
-			script += fmt.Sprintf("; INSERT INTO rows%d SELECT id + %d, region, price + %[2]d, rate, day, at, note FROM rows%[1]d", rows, made)
+			script += fmt.Sprintf("; INSERT INTO rows%d SELECT id + %d, region, price + %[2]d, rate, day, at, note, "+
+				"paid, opens, seen, picture, token, document, tags FROM rows%[1]d", rows, made)
 		}
 		database.Exec(t, script)
 	}
