@@ -13,9 +13,11 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// creations has a place for each topic that the process is creating. Asked for
-// hundreds at once, a busy broker shows the last of them only after patience has run out.
-var creations = semaphore.NewWeighted(64)
+// creations bounds what the process is creating at once. Asked for hundreds of topics, a busy broker
+// shows the last only after patience has run out, and it refuses a request of over 10,000 partitions.
+var creations = semaphore.NewWeighted(mostNewPartitions)
+
+const mostNewTopics, mostNewPartitions = 64, 4096
 
 // Ensure creates a topic unless it exists, with up to three replicas.
 func (c *Client) Ensure(ctx context.Context, name string, partitions int, settings Settings) (*Topic, error) {
@@ -23,10 +25,11 @@ func (c *Client) Ensure(ctx context.Context, name string, partitions int, settin
 	if topic != nil || err != nil {
 		return topic, err
 	}
-	if err := creations.Acquire(ctx, 1); err != nil {
+	weight := int64(min(max(partitions, mostNewPartitions/mostNewTopics), mostNewPartitions))
+	if err := creations.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}
-	defer creations.Release(1)
+	defer creations.Release(weight)
 	if err := c.retry(ctx, func() error { return c.create(ctx, name, partitions, settings) }); err != nil {
 		return nil, fmt.Errorf("create topic %s: %w", name, err)
 	}
