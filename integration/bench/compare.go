@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ladle-cdc/ladle/integration/lineitem"
@@ -27,6 +29,7 @@ func (b *bench) expectFiles(d *dataset, s storage, directory string) {
 		switch {
 		case format == "":
 			b.untimed(verifyArgs(d, "--target-dir", directory)...)
+			b.expectDifference(verifyArgs(d, "--target-dir", directory))
 		case len(d.Tables) > 1:
 			d.expect(format, b.local(directory)+"/*/part-*")
 		default:
@@ -50,4 +53,14 @@ func (b *bench) expectTables(d *dataset, target lineitem.Server) {
 		check(target.Dump("SELECT * FROM "+strings.Join(d.Tables, " UNION ALL SELECT * FROM "), file))
 		d.expect("tsv", file)
 	})
+}
+
+// expectDifference shows that a verify which found none could have: it hides one row of the original.
+func (b *bench) expectDifference(verify []string) {
+	const differs = 3
+	at := slices.Index(verify, "--table")
+	cmd := b.command(slices.Concat(verify[:at], []string{"--query", "SELECT * FROM " + verify[at+1] + " WHERE id <> 7", "--merge-key", "id"}, verify[at+2:])...)
+	if _, err := lineitem.Output(cmd); cmd.ProcessState.ExitCode() != differs {
+		check(errors.Join(errors.New("verify missed a row that only the copy has"), err))
+	}
 }

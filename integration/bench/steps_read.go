@@ -31,7 +31,11 @@ func (b *bench) readFloor(kind string) floor {
 			for _, p := range half {
 				statements = append(statements, fmt.Sprintf(statement, p.Table, p.Where))
 			}
-			clients = append(clients, d.server.Client(statements...))
+			client := d.server.Client(statements...)
+			if kind != "postgres" {
+				client.Args = append(client.Args, "--raw") // escaping is more than the least
+			}
+			clients = append(clients, client)
 		}
 		b.settle()
 		return together(clients...)
@@ -178,8 +182,10 @@ func (b *bench) compact(s storage) step {
 // verify times a comparison that must find no difference, since the exit status tells of any.
 func (b *bench) verify(target func(*dataset) []string) step {
 	return func(d *dataset) cost {
-		b.compared = true
-		return b.time(verifyArgs(d, target(d)...)...)
+		args := verifyArgs(d, target(d)...)
+		c := b.time(args...)
+		b.compare(func() { b.expectDifference(args) })
+		return c
 	}
 }
 

@@ -38,6 +38,13 @@ func (r result) beyondFloor() float64 {
 	return max(r.seconds()-r.floorSeconds(), r.cpu()/float64(r.Cores)) / float64(r.Bytes)
 }
 
+// levelWithFloor reports whether the rounds' times overlap with the floor's.
+func (r result) levelWithFloor() bool {
+	least, _, most := spread(r.Runs, seconds)
+	floorLeast, _, floorMost := spread(r.Floors, seconds)
+	return least <= floorMost && floorLeast <= most
+}
+
 // judge says what a route reached beside its target, and whether that is enough. Without a target it says nothing.
 func (r result) judge(all []result) (verdict string) {
 	t, met := r.Target, true
@@ -54,6 +61,9 @@ func (r result) judge(all []result) (verdict string) {
 		verdict, met = fmt.Sprintf("at most %g", t.Limit), r.ratio() <= t.Limit
 	case byPeer:
 		verdict, met = fmt.Sprintf("%.2f × as fast, at least %g", 1/r.ratio(), t.Limit), 1/r.ratio() >= t.Limit
+		if t.Limit == 1 && r.levelWithFloor() {
+			return fmt.Sprintf("%.2f × as fast: **level**, within the spread", 1/r.ratio())
+		}
 	case byTime:
 		verdict, met = fmt.Sprintf("under %g s", t.Limit), r.seconds() < t.Limit
 	case byCPU:
