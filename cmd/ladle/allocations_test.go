@@ -16,6 +16,9 @@ import (
 
 const fewRows, manyRows = 1 << 6, 1 << 15
 
+// mostPerRow is below a branch that half of the rows take. More workers and larger buffers come to 0.18.
+const mostPerRow = 0.3
+
 // hotPaths runs commands in this process, where their allocations can be counted.
 type hotPaths struct {
 	t        *testing.T
@@ -46,7 +49,7 @@ func (h *hotPaths) guard(command string) {
 	var perRow float64
 	for range 5 {
 		few := h.run(command, fewRows)
-		if perRow = float64(h.run(command, manyRows)-few) / (manyRows - fewRows); perRow < 0.2 {
+		if perRow = float64(h.run(command, manyRows)-few) / (manyRows - fewRows); perRow < mostPerRow {
 			return
 		}
 	}
