@@ -44,9 +44,9 @@ func TestEndurance(t *testing.T) {
 	}
 }
 
-func startDefaultSource(t *testing.T, database testenv.Database, table, check, topic string) *rig.Process {
-	return rig.Start(t, "source", "--verbose", "--brokers", testenv.Brokers(t), "--connect", database.URL,
-		"--table", table, "--topic", topic, "--incremental", "lastmodified", "--check-column", check)
+func startDefaultSource(t *testing.T, database testenv.Database, table, check, topic string, more ...string) *rig.Process {
+	return rig.Start(t, append([]string{"source", "--verbose", "--brokers", testenv.Brokers(t), "--connect", database.URL,
+		"--table", table, "--topic", topic, "--incremental", "lastmodified", "--check-column", check}, more...)...)
 }
 
 // watchKeys passes the integer key of each committed record, as kcat receives it,
@@ -207,7 +207,8 @@ func (l *steadyLoad) measure(t *testing.T, name string, database testenv.Databas
 func heldTransaction(t *testing.T) {
 	database, topic := testenv.Postgres(t), newTopic(t)
 	database.Exec(t, "CREATE TABLE t (id bigint PRIMARY KEY, note text, stamp timestamptz DEFAULT now()); CREATE INDEX ON t (stamp)")
-	source := startDefaultSource(t, database, "t", "stamp", topic)
+	// The database would count the rows that reconciling reads with those of the polls.
+	source := startDefaultSource(t, database, "t", "stamp", topic, "--reconcile-interval", "never")
 	rig.Await(t, func() error {
 		if !strings.Contains(source.Log(), "snapshot read") {
 			return fmt.Errorf("the source has not begun:\n%s", source.Log())
