@@ -37,13 +37,7 @@ type Progress struct {
 	began, ended      atomic.Pointer[time.Time]
 	report            stream.Report
 	position          atomic.Pointer[offsets.Topic]
-	failure           atomic.Pointer[Failure]
-}
-
-// Failure is an error, and when it came.
-type Failure struct {
-	Message string    `json:"message"`
-	At      time.Time `json:"at"`
+	failure           atomic.Pointer[stream.Failure]
 }
 
 // begin gives the context through which the source reports.
@@ -87,13 +81,13 @@ func (p *Progress) catchUp() {
 // retrying lasts until the source of a later attempt reports a phase.
 func (p *Progress) retrying(err error) {
 	p.retries.Add(1)
-	p.failure.Store(&Failure{err.Error(), time.Now()})
+	p.failure.Store(&stream.Failure{Message: err.Error(), At: time.Now()})
 	p.enter(stream.Retrying)
 }
 
 // Fail marks a job that is not running as failed.
 func (p *Progress) Fail(err error) {
-	p.failure.Store(&Failure{err.Error(), time.Now()})
+	p.failure.Store(&stream.Failure{Message: err.Error(), At: time.Now()})
 	p.enter(stream.Failed)
 }
 
@@ -110,27 +104,11 @@ func (p *Progress) reset() {
 	p.written.Store(0)
 }
 
-// Status is a job's progress at one moment.
-type Status struct {
-	stream.State       // its Phase is empty before the job first runs
-	Rows         int64 // committed
-	Bytes        int64 // of those rows as Avro
-	Lossy        int64 // values changed at the user's request
-	Written      int64 // rows, committed or not
-	Expected     int64 // an estimate of Written at the end; 0 without one
-	CaughtUp     bool  // the backlog is done, and only new rows follow
-	Began        time.Time
-	Elapsed      time.Duration
-	Retries      int64
-	LastError    *Failure // stays after the job has recovered
-	// Position is what the target holds of a topic, or nil until it is open. The lag
-	// is measured from it to the topic's end, so it also grows while the job stands still.
-	Position *offsets.Topic
-}
-
 // Status reads the progress.
-func (p *Progress) Status() Status {
-	status := Status{
+func (j *Job) Status() stream.Status {
+	p := &j.Progress
+	status := stream.Status{
+		Name: j.Name, Rest: j.Rest,
 		State: p.report.State(), Rows: p.stored.rows.Load(), Bytes: p.stored.bytes.Load(), Lossy: p.stored.lossy.Load(),
 		Written: p.written.Load(), Expected: p.expected.Load(), CaughtUp: p.caughtUp.Load(),
 		Retries: p.retries.Load(), LastError: p.failure.Load(), Position: p.position.Load(),

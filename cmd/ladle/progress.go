@@ -12,6 +12,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
+	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/pipeline"
 )
 
@@ -24,16 +25,16 @@ const (
 // meter turns a job's counts into words, with the rate over the last few seconds.
 type meter struct {
 	job     *pipeline.Job
-	samples []pipeline.Status
+	samples []stream.Status
 }
 
-func (m *meter) read() (status pipeline.Status, words string) {
+func (m *meter) read() (status stream.Status, words string) {
 	const window = 5 * time.Second
 	status = m.job.Status()
 	for len(m.samples) > 1 && status.Elapsed-m.samples[1].Elapsed >= window {
 		m.samples = m.samples[1:]
 	}
-	var first pipeline.Status
+	var first stream.Status
 	if len(m.samples) > 0 {
 		first = m.samples[0]
 	}

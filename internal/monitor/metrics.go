@@ -9,12 +9,11 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/status"
 	"github.com/ladle-cdc/ladle/internal/stream"
-	"github.com/ladle-cdc/ladle/pipeline"
 )
 
 // jobReading is one job at the time of a scrape.
 type jobReading struct {
-	pipeline.Status
+	stream.Status
 	lag *status.Lag
 }
 
@@ -106,7 +105,7 @@ func (c collector) Collect(series chan<- prometheus.Metric) {
 			if local.IsSink() {
 				job.lag, role = sinkLags[tableID(publisher, local.Topic)+local.Key()], "sink"
 			} else {
-				job.lag = status.SourceLag(job.Status, local.Job.Rest)
+				job.lag = status.SourceLag(job.Status)
 			}
 			if job.Phase == "" {
 				continue

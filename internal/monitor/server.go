@@ -148,8 +148,8 @@ func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	var problems []string
 	for _, publisher := range s.watched() {
 		for _, local := range publisher.Jobs() {
-			if phase := local.Job.Status().Phase; phase == stream.Failed || phase == stream.Retrying {
-				problems = append(problems, fmt.Sprintf("%s: %q", phase, local.Job.Name))
+			if job := local.Job.Status(); job.Phase == stream.Failed || job.Phase == stream.Retrying {
+				problems = append(problems, fmt.Sprintf("%s: %q", job.Phase, job.Name))
 			}
 		}
 	}

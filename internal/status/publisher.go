@@ -16,7 +16,6 @@ import (
 	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/stream"
-	"github.com/ladle-cdc/ladle/pipeline"
 )
 
 const (
@@ -29,7 +28,7 @@ const (
 // Local is a job of this process.
 type Local struct {
 	Name
-	Job *pipeline.Job
+	Job interface{ Status() stream.Status }
 }
 
 // Publisher publishes the jobs that this process runs on one cluster.
@@ -99,7 +98,7 @@ func (p *Publisher) records() (records []record) {
 	now := time.Now()
 	for _, local := range p.Jobs() {
 		if s := local.Job.Status(); s.Phase != "" {
-			records = append(records, newRecord(local.Name, p.process, s, local.Job.Rest, now))
+			records = append(records, newRecord(local.Name, p.process, s, now))
 		}
 	}
 	return records

@@ -15,7 +15,6 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
-	"github.com/ladle-cdc/ladle/pipeline"
 )
 
 // LogName is the topic that holds the states.
@@ -62,18 +61,18 @@ func topicOfKey(key string) string {
 // State is a job as its process last described it. Counts are of that process's run.
 type State struct {
 	Name
-	Process   string            `json:"process"`
-	Phase     stream.Phase      `json:"phase"`
-	Rows      int64             `json:"rows"`               // committed
-	Written   int64             `json:"written"`            // committed or not
-	Expected  int64             `json:"expected,omitempty"` // an estimate of Written once the backlog is done
-	Safe      string            `json:"safeValue,omitempty"`
-	HeldBy    string            `json:"heldBy,omitempty"`
-	HeldSince time.Time         `json:"heldSince,omitzero"`
-	Mended    int64             `json:"mended,omitempty"`
-	Warning   string            `json:"warning,omitempty"`
-	LastError *pipeline.Failure `json:"lastError,omitempty"`
-	Ended     time.Time         `json:"ended,omitzero"`
+	Process   string          `json:"process"`
+	Phase     stream.Phase    `json:"phase"`
+	Rows      int64           `json:"rows"`               // committed
+	Written   int64           `json:"written"`            // committed or not
+	Expected  int64           `json:"expected,omitempty"` // an estimate of Written once the backlog is done
+	Safe      string          `json:"safeValue,omitempty"`
+	HeldBy    string          `json:"heldBy,omitempty"`
+	HeldSince time.Time       `json:"heldSince,omitzero"`
+	Mended    int64           `json:"mended,omitempty"`
+	Warning   string          `json:"warning,omitempty"`
+	LastError *stream.Failure `json:"lastError,omitempty"`
+	Ended     time.Time       `json:"ended,omitzero"`
 }
 
 // record is the stored form of a job. It holds nothing that changes while the job is idle.
@@ -89,8 +88,7 @@ type heartbeat struct {
 	At      time.Time `json:"at"`
 }
 
-// newRecord describes a job whose source may rightly pause for rest between polls.
-func newRecord(name Name, process string, s pipeline.Status, rest time.Duration, now time.Time) record {
+func newRecord(name Name, process string, s stream.Status, now time.Time) record {
 	r := record{Version: version, State: State{
 		Name: name, Process: process, Phase: s.Phase, Rows: s.Rows, Written: s.Written,
 		Safe: s.Safe, HeldBy: clip(s.HeldBy), HeldSince: s.HeldSince.UTC(), Mended: s.Mended, Warning: clip(s.Warning),
@@ -99,7 +97,7 @@ func newRecord(name Name, process string, s pipeline.Status, rest time.Duration,
 		r.Expected = s.Expected
 	}
 	if s.LastError != nil {
-		r.LastError = &pipeline.Failure{Message: clip(s.LastError.Message), At: s.LastError.At.UTC()}
+		r.LastError = &stream.Failure{Message: clip(s.LastError.Message), At: s.LastError.At.UTC()}
 	}
 	if !s.Phase.Active() && !s.Began.IsZero() {
 		r.Ended = s.Began.Add(s.Elapsed).UTC()
@@ -107,13 +105,13 @@ func newRecord(name Name, process string, s pipeline.Status, rest time.Duration,
 	if name.IsSink() {
 		r.Position = s.Position
 	} else {
-		r.BehindSince = behindSince(s, rest, now).UTC()
+		r.BehindSince = behindSince(s, now).UTC()
 	}
 	return r
 }
 
 // behindSince is when a source last had all of its table, or zero while it keeps up.
-func behindSince(s pipeline.Status, rest time.Duration, now time.Time) time.Time {
+func behindSince(s stream.Status, now time.Time) time.Time {
 	const slowPoll = 5 * time.Second
 	polls := s.Phase == stream.Polling || s.Phase == stream.Reconciling
 	if polls && !s.Due.IsZero() { // the wait for a round is what was asked for
@@ -124,7 +122,7 @@ func behindSince(s pipeline.Status, rest time.Duration, now time.Time) time.Time
 		return time.Time{}
 	case s.Current.IsZero():
 		return s.Began
-	case polls && now.Sub(s.Current) < rest+slowPoll:
+	case polls && now.Sub(s.Current) < s.Rest+slowPoll:
 		return time.Time{}
 	}
 	return s.Current

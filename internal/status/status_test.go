@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -12,20 +11,25 @@ import (
 	"github.com/ladle-cdc/ladle/internal/kafka/kafkatest"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
-	"github.com/ladle-cdc/ladle/pipeline"
 )
 
 var must = kafkatest.Must
 
 func all(string) bool { return true }
 
+type fixedJob stream.Status
+
+func (j fixedJob) Status() stream.Status { return stream.Status(j) }
+
+func failedJob(message string) fixedJob {
+	return fixedJob{State: stream.State{Phase: stream.Failed}, LastError: &stream.Failure{Message: message}}
+}
+
 func TestOnlyChangesArePublished(t *testing.T) {
 	k, _ := kafkatest.Faulty(t)
 	p := &Publisher{client: k.Client, process: "here", sent: map[string][]byte{}, spoken: map[string]bool{}, refreshed: time.Now()}
 	for i := range 200 {
-		job := new(pipeline.Job)
-		job.Fail(errors.New("first"))
-		p.Add(Local{Name{Topic: fmt.Sprint("t", i)}, job})
+		p.Add(Local{Name{Topic: fmt.Sprint("t", i)}, failedJob("first")})
 	}
 	written := func() int64 {
 		p.beat = time.Time{} // a heartbeat is due
@@ -35,8 +39,8 @@ func TestOnlyChangesArePublished(t *testing.T) {
 		return ends[0]
 	}
 	first, idle := written(), written()
-	p.jobs[7].Job.Fail(errors.New("second"))
-	p.jobs[8].Job.RunElsewhere()
+	p.jobs[7].Job = failedJob("second")
+	p.jobs[8].Job = fixedJob{State: stream.State{Phase: stream.Elsewhere}}
 	if changed := written(); first != 201 || idle != 202 || changed != 205 {
 		t.Errorf("the topic grew to %d, %d and %d records", first, idle, changed)
 	}
@@ -99,8 +103,8 @@ func TestWhenASourceIsBehind(t *testing.T) {
 		{stream.Finished, lately, lately},
 		{stream.Finished, time.Time{}, time.Time{}},
 	} {
-		status := pipeline.Status{State: stream.State{Phase: c.phase, Current: c.current}, Began: began}
-		if got := behindSince(status, time.Minute, now); !got.Equal(c.want) {
+		status := stream.Status{Rest: time.Minute, State: stream.State{Phase: c.phase, Current: c.current}, Began: began}
+		if got := behindSince(status, now); !got.Equal(c.want) {
 			t.Errorf("%s, current at %v: behind since %v, want %v", c.phase, c.current, got, c.want)
 		}
 	}
@@ -113,8 +117,8 @@ func TestASourceThatOnlyReconcilesIsBehindOnceARoundIsLate(t *testing.T) {
 		phase     stream.Phase
 		due, want time.Time
 	}{{stream.Polling, soon, time.Time{}}, {stream.Reconciling, late, late}, {stream.Stopped, soon, last}} {
-		status := pipeline.Status{State: stream.State{Phase: c.phase, Current: last, Due: c.due}}
-		if got := behindSince(status, time.Minute, now); !got.Equal(c.want) {
+		status := stream.Status{Rest: time.Minute, State: stream.State{Phase: c.phase, Current: last, Due: c.due}}
+		if got := behindSince(status, now); !got.Equal(c.want) {
 			t.Errorf("%s, due at %v: behind since %v, want %v", c.phase, c.due, got, c.want)
 		}
 	}

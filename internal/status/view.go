@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
-	"github.com/ladle-cdc/ladle/pipeline"
 )
 
 // Table is one topic, with the job that fills it and those that read it.
@@ -56,8 +56,8 @@ func lagSince(behind, now time.Time) *Lag {
 }
 
 // SourceLag is the lag of a source of this process.
-func SourceLag(s pipeline.Status, rest time.Duration) *Lag {
-	return lagSince(behindSince(s, rest, time.Now()), time.Now())
+func SourceLag(s stream.Status) *Lag {
+	return lagSince(behindSince(s, time.Now()), time.Now())
 }
 
 // Tables gives the wanted topics in order, as of the last Refresh, and measures
