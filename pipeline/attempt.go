@@ -117,13 +117,12 @@ func (a *attempt) run(ctx context.Context) (err error) {
 // unlessFenced keeps a process that was paused, and wakes to a timeout or a new
 // schema, from opening its target again and so taking it back from its successor.
 func (a *attempt) unlessFenced(ctx context.Context, err error) error {
-	owned, ok := a.sink.Sink.(stream.Owned)
-	if !ok || !fault.IsTransient(err) && !errors.Is(err, fault.ErrReopen) {
+	if !fault.IsTransient(err) && !errors.Is(err, fault.ErrReopen) {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if lost := owned.CheckOwner(ctx); errors.Is(lost, fault.ErrFenced) {
+	if lost := a.sink.CheckOwner(ctx); errors.Is(lost, fault.ErrFenced) {
 		return lost
 	}
 	return err
@@ -133,9 +132,7 @@ func (a *attempt) close() {
 	if err := errors.Join(a.source.Close(), a.sink.Close()); err != nil {
 		slog.Debug("closing", "job", a.job.Name, "cause", err)
 	}
-	if lossy, ok := a.sink.Sink.(interface{ Lossy() int64 }); ok {
-		a.job.stored.lossy.Add(lossy.Lossy())
-	}
+	a.job.stored.lossy.Add(a.sink.Lossy())
 	a.job.written.Store(a.job.stored.rows.Load())
 }
 
@@ -289,7 +286,4 @@ func (a *attempt) Commit() error {
 func (a *attempt) Expect(rows int64) { a.job.expected.Store(a.job.written.Load() + rows) }
 
 // History is part of stream.Output.
-func (a *attempt) History() stream.History {
-	history, _ := a.sink.Sink.(stream.History)
-	return history
-}
+func (a *attempt) History() stream.History { return a.sink.History() }

@@ -71,6 +71,12 @@ type ledger struct {
 	opens, finishing int
 }
 
+func (l *ledger) StoredTopicID(context.Context, stream.Plan) (string, error) { return "", nil }
+func (l *ledger) Audit(context.Context, stream.Plan) error                   { return nil }
+func (l *ledger) CheckOwner(context.Context) error                           { return nil }
+func (l *ledger) Lossy() int64                                               { return 0 }
+func (l *ledger) History() stream.History                                    { return nil }
+
 func (l *ledger) Check(context.Context, stream.Plan) (string, error) { return "", nil }
 func (l *ledger) Finish(context.Context) error                       { l.finishing++; return nil }
 func (l *ledger) Close() error                                       { return nil }

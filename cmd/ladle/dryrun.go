@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ladle-cdc/ladle/internal/stream"
-	sinktable "github.com/ladle-cdc/ladle/sink/table"
 	"github.com/ladle-cdc/ladle/sink/topic"
 	"github.com/ladle-cdc/ladle/source/table"
 )
@@ -62,16 +61,7 @@ func (a *app) printPlans(tasks []task) error {
 
 func check(ctx context.Context, t task) (v verdict) {
 	newSource, newSink := t.NewSource, t.NewSink
-	t.NewSink = func() stream.Sink {
-		sink := newSink()
-		if rows, ok := sink.(*sinktable.Sink); ok {
-			return auditedSink{rows}
-		}
-		if records, ok := sink.(*topic.Sink); ok {
-			return auditedTopic{records}
-		}
-		return sink
-	}
+	t.NewSink = func() stream.Sink { return auditedSink{newSink()} }
 	t.NewSource = func() stream.Source {
 		source := newSource()
 		if rows, ok := source.(*table.Source); ok {
@@ -101,21 +91,11 @@ func (s auditedSource) Open(ctx context.Context) (stream.Plan, error) {
 	return plan, err
 }
 
-type auditedSink struct{ *sinktable.Sink }
+type auditedSink struct{ stream.Sink }
 
 func (s auditedSink) Check(ctx context.Context, plan stream.Plan) (string, error) {
 	summary, err := s.Sink.Check(ctx, plan)
-	return summary, errors.Join(err, s.Audit(ctx))
-}
-
-type auditedTopic struct{ *topic.Sink }
-
-func (s auditedTopic) Check(ctx context.Context, plan stream.Plan) (string, error) {
-	summary, err := s.Sink.Check(ctx, plan)
-	if err != nil {
-		return "", err
-	}
-	return summary, s.Audit(ctx, plan.Table)
+	return summary, errors.Join(err, s.Audit(ctx, plan))
 }
 
 // causes takes apart what errors.Join put together.
@@ -200,5 +180,7 @@ type uncheckedSink struct{ stream.Sink }
 func (uncheckedSink) Check(context.Context, stream.Plan) (string, error) {
 	return "the topic is not checked, since its brokers cannot be reached", nil
 }
+
+func (uncheckedSink) Audit(context.Context, stream.Plan) error { return nil }
 
 func (uncheckedSink) Close() error { return nil }

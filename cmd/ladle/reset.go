@@ -82,7 +82,7 @@ func (c *consumeFlags) rebuild(read topic.Config, aside func() stream.Sink) *pip
 		NewSink:   aside,
 		NewSource: func() stream.Source { return wholeSource{topic.New(read), read, wait} },
 		Due: func(ctx context.Context, sink stream.Sink, plan stream.Plan) (bool, error) {
-			due, err := wasReplaced(ctx, read, sink.(stream.Follower), plan)
+			due, err := wasReplaced(ctx, read, sink, plan)
 			switch {
 			case due && c.KeepHistory:
 				return false, fmt.Errorf("topic %s was reset, and a rebuild would drop the history that its target keeps; "+
@@ -97,7 +97,7 @@ func (c *consumeFlags) rebuild(read topic.Config, aside func() stream.Sink) *pip
 }
 
 // wasReplaced reports whether a sink holds rows of a topic that a reset has since deleted.
-func wasReplaced(ctx context.Context, read topic.Config, sink stream.Follower, plan stream.Plan) (bool, error) {
+func wasReplaced(ctx context.Context, read topic.Config, sink stream.Sink, plan stream.Plan) (bool, error) {
 	client := kafka.NewClient(read.Kafka)
 	defer client.Close()
 	reset, err := publish.ResetOf(ctx, client, read.Topic)

@@ -68,36 +68,46 @@ type Output interface {
 	History() History
 }
 
-// Sink stores rows, with the source's position.
+// Sink stores rows, with the source's position. Package sinktest holds every
+// sink to this contract. The methods are listed in the order of their use.
 type Sink interface {
+	// StoredTopicID is the ID of the topic that the target's rows came from, which
+	// changes when the topic is reset. It is empty if they came from no topic, or
+	// if the target is new. It may come before Check, and writes nothing.
+	StoredTopicID(ctx context.Context, plan Plan) (string, error)
 	// Check connects and finds what would make Open or Write fail. It writes
 	// nothing, and returns a line or a few on what will be written, for --dry-run.
 	Check(ctx context.Context, plan Plan) (summary string, err error)
+	// Audit makes the further checks that only --dry-run has time for, such as of
+	// grants. It follows Check, also one that failed, and writes nothing.
+	Audit(ctx context.Context, plan Plan) error
 	// Open follows Check. It fences any earlier owner, recovers, creates or
 	// evolves the target, and returns the position of the last commit.
 	Open(ctx context.Context, plan Plan) (offsets.Position, error)
+	// History follows Open. It is nil unless the sink can read back what it was given.
+	History() History
 	// Write takes rows, which stay invisible until Commit. Different lanes call
 	// it at once. It neither changes nor keeps the batch.
 	Write(ctx context.Context, lane int, b *schemas.Batch) error
 	// Commit stores the rows and the position together. No Write runs meanwhile.
 	// It is also called at each interval when nothing is new, which must be cheap.
+	// It fails with fault.ErrFenced once another sink has opened the target.
 	Commit(ctx context.Context, p offsets.Position) error
+	// CheckOwner follows Open, and gives fault.ErrFenced if another process has
+	// opened the target since. Nothing else runs meanwhile.
+	CheckOwner(ctx context.Context) error
 	// Finish follows the last Commit of a source that came to its end. It does
 	// what was put off, such as a merge or the switch to a rebuilt table.
 	Finish(ctx context.Context) error
 	// Close drops what was not committed. It is called whatever came before.
 	Close() error
+	// Lossy counts the values that were changed at the user's request, such as
+	// by dropping delimiters. It may follow Close.
+	Lossy() int64
 }
 
-// Owned is a sink that one process has at a time.
-type Owned interface {
-	// CheckOwner follows Open, and gives fault.ErrFenced if another process has
-	// taken over since. Nothing else runs meanwhile.
-	CheckOwner(ctx context.Context) error
-}
-
-// History is a sink that can read back what it was given. A table source
-// rebuilds its memory of sent rows from it after a restart.
+// History reads back what a sink was given, which only a topic can do. A table
+// source rebuilds its memory of sent rows from it after a restart.
 type History interface {
 	// Bookmark is the end of what is committed. It does no I/O, and may be
 	// called from any goroutine once the sink is open.
@@ -105,4 +115,9 @@ type History interface {
 	// Recall passes the rows committed since a bookmark, in the plan's shape, one
 	// batch at a time. Rows of one key keep their order.
 	Recall(ctx context.Context, since offsets.Bookmark, each func(*schemas.Batch) error) error
+	// WasReset means that ladle reset has emptied the history. A source with no
+	// position must then take a snapshot, whatever its --last-value.
+	WasReset() bool
+	// MarkWhole says that every row that was visible when polling began has been written.
+	MarkWhole()
 }

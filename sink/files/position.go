@@ -6,7 +6,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/stream"
 )
 
-// StoredTopicID is part of stream.Follower.
+// StoredTopicID implements stream.Sink.
 func (s *Sink) StoredTopicID(ctx context.Context, _ stream.Plan) (string, error) {
 	if err := s.locate(ctx); err != nil {
 		return "", err

@@ -131,7 +131,7 @@ func (s *Sink) Commit(ctx context.Context, p offsets.Position) error { return s.
 // Finish implements stream.Sink.
 func (s *Sink) Finish(ctx context.Context) error { return s.job.finish(ctx) }
 
-// CheckOwner implements stream.Owned.
+// CheckOwner implements stream.Sink.
 func (s *Sink) CheckOwner(context.Context) error {
 	if f, following := s.job.(*follower); following {
 		return f.owner.Check()

@@ -5,11 +5,12 @@ import (
 	"errors"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/stream"
 )
 
 // Audit finds, for --dry-run, the grants that a topic's first write would lack.
 // It follows a Check, also one that failed.
-func (s *Sink) Audit(ctx context.Context) error {
+func (s *Sink) Audit(ctx context.Context, _ stream.Plan) error {
 	checker, ok := s.config.Database.(db.GrantChecker)
 	if !ok || !s.streams() || s.ledger == nil {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/stream"
 )
 
-// StoredTopicID is part of stream.Follower.
+// StoredTopicID implements stream.Sink.
 func (s *Sink) StoredTopicID(ctx context.Context, plan stream.Plan) (string, error) {
 	if err := s.takePlan(plan); err != nil {
 		return "", err

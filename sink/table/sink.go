@@ -326,7 +326,13 @@ func (s *Sink) explain(ctx context.Context, err error) error {
 	return fmt.Errorf("table %s: %w", r.target.Table.Name, err)
 }
 
-// CheckOwner implements stream.Owned.
+// History implements stream.Sink. A table keeps none.
+func (*Sink) History() stream.History { return nil }
+
+// Lossy implements stream.Sink. A value that does not fit its column stops the job.
+func (*Sink) Lossy() int64 { return 0 }
+
+// CheckOwner implements stream.Sink.
 func (s *Sink) CheckOwner(ctx context.Context) error {
 	if !s.claimed {
 		return nil

@@ -3,11 +3,15 @@ package topic
 import (
 	"context"
 
-	"github.com/ladle-cdc/ladle/schemas"
+	"github.com/ladle-cdc/ladle/internal/stream"
 )
 
-// Audit finds, for --dry-run, whether the cluster would create the topic as Open needs it. It follows Check.
-func (s *Sink) Audit(ctx context.Context, table *schemas.Table) error {
+// Audit finds, for --dry-run, whether the cluster would create the topic as Open needs it.
+func (s *Sink) Audit(ctx context.Context, plan stream.Plan) error {
+	if !s.checked {
+		return nil
+	}
+	table := plan.Table
 	existing, err := s.client.Describe(ctx, s.config.Topic)
 	switch {
 	case err != nil:

@@ -66,7 +66,7 @@ func (s *Sink) Check(ctx context.Context, plan stream.Plan) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s.predecessor = found.claim
+	s.checked, s.predecessor = true, found.claim
 	verb, partitions, settings := "create", s.newPartitions(), s.settingsFor(plan.Table)
 	if found.void {
 		verb = "reset"

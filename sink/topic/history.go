@@ -7,9 +7,13 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/registry"
+	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
+
+// History implements stream.Sink.
+func (s *Sink) History() stream.History { return s }
 
 // Bookmark is the offset after each partition's last committed row.
 func (s *Sink) Bookmark() offsets.Bookmark { return slices.Clone(*s.committed.Load()) }

@@ -29,7 +29,7 @@ func (s *Sink) claim() kafka.Entry {
 	}
 }
 
-// CheckOwner implements stream.Owned.
+// CheckOwner implements stream.Sink.
 func (s *Sink) CheckOwner(ctx context.Context) error {
 	ours := ownerKey(s.config.Topic)
 	claims, err := s.client.Latest(ctx, positionsLog, func(key []byte) bool { return string(key) == ours })

@@ -183,10 +183,10 @@ func (s *Sink) settingsFor(table *schemas.Table) kafka.Settings {
 	return settings
 }
 
-// WasReset is part of stream.Renewed.
+// WasReset implements stream.History.
 func (s *Sink) WasReset() bool { return len(s.reset.Void) > 0 }
 
-// MarkWhole is part of stream.Renewed.
+// MarkWhole implements stream.History.
 func (s *Sink) MarkWhole() { s.polled.Store(true) }
 
 // isWhole reports whether a commit at p completes a reset. A snapshot leaves the latest rows to the first poll.

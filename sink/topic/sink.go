@@ -56,10 +56,12 @@ const (
 	defaultTransactionTimeout = 30 * time.Second
 )
 
-// Sink is a stream.Sink and a stream.History.
+// Sink is a stream.Sink, and its own stream.History.
 type Sink struct {
 	config Config
 	client *kafka.Client
+
+	checked bool // Check has passed
 
 	number      int64  // among the owners in this process
 	predecessor string // the claim that Check found
@@ -83,11 +85,7 @@ type Sink struct {
 	polled atomic.Bool
 }
 
-var (
-	_ stream.Sink    = (*Sink)(nil)
-	_ stream.History = (*Sink)(nil)
-	_ stream.Renewed = (*Sink)(nil)
-)
+var _ stream.Sink = (*Sink)(nil)
 
 // New does no I/O.
 func New(config Config) *Sink {
@@ -238,3 +236,9 @@ func (s *Sink) Close() error {
 	s.client.Close()
 	return nil
 }
+
+// StoredTopicID implements stream.Sink. A topic's rows come from no other topic.
+func (*Sink) StoredTopicID(context.Context, stream.Plan) (string, error) { return "", nil }
+
+// Lossy implements stream.Sink. A topic holds every value as it is.
+func (*Sink) Lossy() int64 { return 0 }

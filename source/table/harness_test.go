@@ -43,6 +43,14 @@ type record struct {
 	deleted bool
 }
 
+func (r *recorder) StoredTopicID(context.Context, stream.Plan) (string, error) { return "", nil }
+func (r *recorder) Audit(context.Context, stream.Plan) error                   { return nil }
+func (r *recorder) CheckOwner(context.Context) error                           { return nil }
+func (r *recorder) Lossy() int64                                               { return 0 }
+func (r *recorder) History() stream.History                                    { return r }
+func (r *recorder) WasReset() bool                                             { return false }
+func (r *recorder) MarkWhole()                                                 {}
+
 func (r *recorder) Check(context.Context, stream.Plan) (string, error) { return "", nil }
 func (r *recorder) Finish(context.Context) error                       { return nil }
 func (r *recorder) Close() error                                       { return nil }

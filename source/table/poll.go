@@ -124,8 +124,8 @@ func (p *polling) follow() error {
 		if err != nil {
 			return err
 		}
-		if renewed, ok := s.output.History().(stream.Renewed); ok && report.Waiting == nil {
-			renewed.MarkWhole()
+		if report.Waiting == nil {
+			s.output.History().MarkWhole()
 		}
 		if err := s.output.CaughtUp(); err != nil {
 			return err

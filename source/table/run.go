@@ -77,7 +77,11 @@ func (s *Source) snapshotFilter(above, boundary *offsets.Value) (string, error) 
 }
 
 func (s *Source) runStream(ctx context.Context, from offsets.Position) error {
-	if renewed, ok := s.output.History().(stream.Renewed); ok && renewed.WasReset() {
+	history := s.output.History()
+	if history == nil {
+		return errors.New("only a topic can follow a table, since the source reads back what it has sent")
+	}
+	if history.WasReset() {
 		s.lastValue = nil
 	}
 	position, err := s.startingPosition(ctx, from)

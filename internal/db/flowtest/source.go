@@ -29,6 +29,27 @@ type Topic struct {
 // Check implements stream.Sink.
 func (*Topic) Check(context.Context, stream.Plan) (string, error) { return "", nil }
 
+// StoredTopicID implements stream.Sink.
+func (*Topic) StoredTopicID(context.Context, stream.Plan) (string, error) { return "", nil }
+
+// Audit implements stream.Sink.
+func (*Topic) Audit(context.Context, stream.Plan) error { return nil }
+
+// CheckOwner implements stream.Sink.
+func (*Topic) CheckOwner(context.Context) error { return nil }
+
+// Lossy implements stream.Sink.
+func (*Topic) Lossy() int64 { return 0 }
+
+// History implements stream.Sink.
+func (t *Topic) History() stream.History { return t }
+
+// WasReset implements stream.History.
+func (*Topic) WasReset() bool { return false }
+
+// MarkWhole implements stream.History.
+func (*Topic) MarkWhole() {}
+
 // Finish implements stream.Sink.
 func (*Topic) Finish(context.Context) error { return nil }
 
