@@ -31,6 +31,14 @@ type Table struct {
 	// append notice that rows have changed.
 	Sample     *Sample `json:"sample,omitempty"`
 	NullChecks int64   `json:"nullChecks,omitempty"`
+	// Counted lets such a run notice that keyless rows have left their check values.
+	Counted *RowCount `json:"counted,omitempty"`
+}
+
+// RowCount is how many rows had a check value of at most UpTo.
+type RowCount struct {
+	UpTo Value `json:"upTo"`
+	Rows int64 `json:"rows"`
 }
 
 // Sample is one sent row.

@@ -115,8 +115,9 @@ func (p *polling) looksChanged(hasNulls bool) (changed bool, err error) {
 			return false, err
 		}
 	}
-	if p.nullChecks < p.position.NullChecks {
-		return true, nil
+	fewer, err := p.countKeylessRows()
+	if fewer || p.nullChecks < p.position.NullChecks || err != nil {
+		return true, err
 	}
 	if stored == nil || s.asksToReconcile() {
 		p.sample = stored
@@ -143,11 +144,36 @@ func (p *polling) looksChanged(hasNulls bool) (changed bool, err error) {
 	return current != nil && !found, err
 }
 
+// countKeylessRows reports whether any of the rows that an earlier run counted are gone.
+func (p *polling) countKeylessRows() (fewer bool, err error) {
+	s, stored := p.source, p.position.Counted
+	if len(s.out.Key) > 0 {
+		return false, nil
+	}
+	var counted offsets.RowCount
+	uncounted := offsets.Range{Above: p.position.Poll.From}
+	if stored != nil {
+		counted.UpTo = stored.UpTo
+		counted.Rows, err = s.countWithin(p.ctx, offsets.Range{Above: uncounted.Above, UpTo: &stored.UpTo}, s.filter, 0)
+		if err != nil {
+			return false, err
+		}
+		fewer, uncounted.Above, p.counted = counted.Rows < stored.Rows, &stored.UpTo, &counted
+	}
+	uncounted.UpTo, err = s.greatest(p.ctx, uncounted)
+	if uncounted.UpTo == nil || err != nil {
+		return fewer, err
+	}
+	added, err := s.countWithin(p.ctx, uncounted, s.filter, 0)
+	p.counted = &offsets.RowCount{UpTo: *uncounted.UpTo, Rows: counted.Rows + added}
+	return fewer, err
+}
+
 // storeSample ends a run that has found nothing wrong.
 func (p *polling) storeSample() error {
 	if !p.source.takesSamples() {
 		return nil
 	}
-	p.position.Sample, p.position.NullChecks = p.sample, p.nullChecks
+	p.position.Sample, p.position.NullChecks, p.position.Counted = p.sample, p.nullChecks, p.counted
 	return p.Save(false)
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -118,4 +120,47 @@ func TestUpdatedKeylessRowIsNotAddedTwice(t *testing.T) {
 		}
 		f.expectFirstColumn("1", "2", "3", "3", "3", "4")
 	})
+}
+
+func TestKeylessRowThatRaisesItsCheckValueStops(t *testing.T) {
+	const later = "at = '2021-01-01 00:00:00'"
+	for name, c := range map[string]struct{ change, named string }{
+		"the oldest row":  {"UPDATE t SET v = 9, " + later + " WHERE id = 1", "id=1 "},
+		"the newest row":  {"UPDATE t SET " + later + " WHERE id = 4", "id=4 "},
+		"every row":       {"UPDATE t SET v = v + 9, " + later, "id="},
+		"beside a purge":  {"DELETE FROM t WHERE id < 3; UPDATE t SET v = 9, " + later + " WHERE id = 4", "id=4 "},
+		"with a pair":     {"INSERT INTO t VALUES (2, 1, 0, '2020-06-01 00:00:00'); UPDATE t SET v = 9, " + later + " WHERE id = 3", "id=3, part=0 "},
+		"beside new rows": {"INSERT INTO t VALUES (5, 0, 0, '2020-06-01 00:00:00'); UPDATE t SET " + later + " WHERE id = 2", "id=2 "},
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, func(f *fixture) {
+				f.appended("id int, part int, v int, at STAMP", "at", "(1, 0, 0, '2020-01-01 00:00:01'), (2, 0, 0, '2020-01-01 00:00:02'), "+
+					"(3, 0, 0, '2020-01-01 00:00:03'), (4, 0, 0, '2020-01-01 00:00:04')")
+				f.sql(c.change)
+				for range 2 {
+					f.refuses("not append-only", c.named, "--merge-key", "ladle reset")
+				}
+			}, "postgres", "mysql")
+		})
+	}
+}
+
+func TestKeylessTableMayBePurged(t *testing.T) {
+	for name, purge := range map[string]string{
+		"old rows": "at < '2020-01-01 00:00:30'", "some old rows": "at < '2020-01-01 00:00:30' AND level <> 0", "one row": "id = 17", "all rows": "1 = 1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, func(f *fixture) {
+				var rows []string
+				for id := range 50 {
+					rows = append(rows, fmt.Sprintf("(%d, %d, 'ping', '2020-01-01 00:00:%02d')", id, id%3, id))
+				}
+				f.appended("id int, level int, note varchar(9), at STAMP", "at", strings.Join(rows, ","))
+				f.sql("DELETE FROM t WHERE " + purge + "; INSERT INTO t VALUES (50, 1, 'ping', '2021-01-01 00:00:00'), (51, 2, 'ping', '2021-01-01 00:00:01')")
+				f.expectAdded("50|1", "51|2")
+				f.config.ReconcileInterval = time.Hour
+				f.expectAdded()
+			}, "postgres")
+		})
+	}
 }

@@ -26,6 +26,7 @@ type polling struct {
 	nextNotice time.Time
 	sample     *offsets.Sample // for the position, once the run has found nothing wrong
 	nullChecks int64
+	counted    *offsets.RowCount
 	touched    atomic.Pointer[touchedKeys] // during a round of reconciling
 }
 

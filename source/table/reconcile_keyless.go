@@ -21,7 +21,9 @@ var digestTable = &schemas.Table{Name: "digests", Columns: []schemas.Column{
 type keylessDifferences struct {
 	settled       compare.Counts // of the rows that polling is done with
 	missing, gone map[offsets.Value]bool
-	nullGone      bool // a row without a check value is
+	nullGone      bool // a row without a check value is gone
+	goneRows      goneRows
+	oldest        *offsets.Value // the table's least check value
 }
 
 // maxDifferingValues bounds the check values that are kept of each kind.
@@ -45,10 +47,19 @@ func (k *keylessDifferences) add(d *compare.Difference, poll *offsets.Poll) erro
 	if len(values) < maxDifferingValues {
 		values[value] = true
 	}
+	if d.Kind != compare.Missing {
+		k.goneRows.add(offsets.Sighting{Identity: [2]uint64{uint64(fields[0].Int), uint64(fields[1].Int)}, Value: value})
+	}
 	if !(offsets.Range{Above: poll.Safe}).Holds(value) {
 		k.settled.Add(d)
 	}
 	return nil
+}
+
+func (k *keylessDifferences) notePresent(v offsets.Value) {
+	if k.oldest == nil || v.Cmp(*k.oldest) < 0 {
+		k.oldest = new(v)
+	}
 }
 
 // checkUnchanged stops at a row that is gone while an unpublished one has its check
@@ -85,16 +96,19 @@ func (r *round) addMissingRows(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := recall(ctx, r.digestsInto(compare.Right)); err != nil {
-		return err
-	}
-	if err := r.scan(ctx, compared, r.digestsInto(compare.Left)); err != nil {
-		return err
-	}
 	found := keylessDifferences{missing: map[offsets.Value]bool{}, gone: map[offsets.Value]bool{}}
+	if err := recall(ctx, r.digestsInto(compare.Right, func(offsets.Value) {})); err != nil {
+		return err
+	}
+	if err := r.scan(ctx, compared, r.digestsInto(compare.Left, found.notePresent)); err != nil {
+		return err
+	}
 	_, err = r.comparison.Finish(ctx, func(d *compare.Difference) error { return found.add(d, r.poll) })
 	if err == nil && r.Incremental == Append {
 		err = r.checkUnchanged(ctx, found)
+	}
+	if err == nil && r.Incremental == Append {
+		err = r.checkNotUpdated(ctx, found.goneRows, found.oldest, compared)
 	}
 	counts := found.settled
 	if err != nil || counts.Missing == 0 {
@@ -157,26 +171,32 @@ func (r *round) recallSettled(ctx context.Context, each func(*schemas.Batch) err
 	})
 }
 
-func (r *round) digestsInto(side compare.Side) func(*schemas.Batch) error {
-	sighter, lane, digests := r.snapshotSighter(), r.comparison.NewLane(side), schemas.Batch{Table: digestTable}
-	if r.Incremental == Append {
-		sighter = r.pollSighter()
-		sighter.added = nil // a default that the topic's rows lack is a change
+func (r *round) digestSighter() *sighter {
+	if r.Incremental != Append {
+		return r.snapshotSighter()
 	}
+	sighter := r.pollSighter()
+	sighter.added = nil // a default that the topic's rows lack is a change
+	return sighter
+}
+
+// digestsInto passes rows to one side of the comparison, and their check values to noteValue.
+func (r *round) digestsInto(side compare.Side, noteValue func(offsets.Value)) func(*schemas.Batch) error {
+	sighter, lane, digests := r.digestSighter(), r.comparison.NewLane(side), schemas.Batch{Table: digestTable}
+	digest := sighter.each(func(seen offsets.Sighting) {
+		digests.Data = schemas.AppendLong(schemas.AppendLong(digests.Data, int64(seen.Identity[0])), int64(seen.Identity[1]))
+		if sighter.checkAt < 0 || sighter.values[sighter.checkAt].Null {
+			digests.Data = schemas.AppendNull(schemas.AppendNull(digests.Data))
+		} else {
+			digests.Data = schemas.AppendLong(schemas.AppendLong(digests.Data, int64(seen.Value.Lo)), seen.Value.Hi)
+			noteValue(seen.Value)
+		}
+		digests.EndRow()
+	})
 	return func(b *schemas.Batch) error {
 		digests.Reset()
-		for i := range b.Len() {
-			seen, err := sighter.sight(b.Row(i))
-			if err != nil {
-				return err
-			}
-			digests.Data = schemas.AppendLong(schemas.AppendLong(digests.Data, int64(seen.Identity[0])), int64(seen.Identity[1]))
-			if sighter.checkAt < 0 || sighter.values[sighter.checkAt].Null {
-				digests.Data = schemas.AppendNull(schemas.AppendNull(digests.Data))
-			} else {
-				digests.Data = schemas.AppendLong(schemas.AppendLong(digests.Data, int64(seen.Value.Lo)), seen.Value.Hi)
-			}
-			digests.EndRow()
+		if err := digest(b); err != nil {
+			return err
 		}
 		return lane.Add(&digests)
 	}
