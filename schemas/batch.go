@@ -3,8 +3,9 @@ package schemas
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"unicode/utf8"
+
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 const (
@@ -38,11 +39,11 @@ type Batch struct {
 	Fresh bool
 }
 
-var batchPool = sync.Pool{New: func() any { return new(Batch) }}
+var batchPool = typed.Pool[*Batch]{New: func() *Batch { return new(Batch) }}
 
 // NewBatch is an empty batch, with the buffers of a released one if possible.
 func NewBatch(t *Table) *Batch {
-	b := batchPool.Get().(*Batch)
+	b := batchPool.Get()
 	b.Reset()
 	b.Table, b.Partition, b.Locate, b.Fresh = t, 0, nil, false
 	return b

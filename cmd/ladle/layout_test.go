@@ -16,7 +16,7 @@ import (
 var layers = map[string]int{"cmd": 5, "pipeline": 4, "source": 3, "sink": 3, "internal": 2, "offsets": 1, "schemas": 0}
 
 // sharedByAll are the packages under internal that offsets and schemas may use too.
-var sharedByAll = []string{"internal/clock"}
+var sharedByAll = []string{"internal/clock", "internal/formatversion", "internal/typed"}
 
 func mayImport(from, to string) bool {
 	fromTop, _, _ := strings.Cut(from, "/")

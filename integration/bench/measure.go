@@ -60,7 +60,9 @@ func usage(seconds float64, commands ...*exec.Cmd) cost {
 	c := cost{Seconds: seconds}
 	for _, cmd := range commands {
 		c.CPU += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-		c.PeakBytes = max(c.PeakBytes, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
+		if used, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
+			c.PeakBytes = max(c.PeakBytes, used.Maxrss<<10)
+		}
 	}
 	return c
 }

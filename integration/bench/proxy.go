@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 // proxy stands between Ladle and a server on loopback. It delays bytes without
@@ -99,16 +101,18 @@ func (p *proxy) carry(to net.Conn, read func() ([]byte, error)) {
 		time.Sleep(time.Until(next.due))
 		_, _ = to.Write(next.data) // a broken connection also ends the other direction's reads
 	}
-	_ = to.(*net.TCPConn).CloseWrite()
+	if tcp, ok := to.(*net.TCPConn); ok {
+		_ = tcp.CloseWrite()
+	}
 }
 
-var readBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+var readBuffers = typed.Pool[*[]byte]{New: func() *[]byte { return new(make([]byte, 64<<10)) }}
 
 func readSome(from io.Reader) ([]byte, error) {
-	buffer := readBuffers.Get().(*[64 << 10]byte)
+	buffer := readBuffers.Get()
 	defer readBuffers.Put(buffer)
-	n, err := from.Read(buffer[:])
-	return bytes.Clone(buffer[:n]), err
+	n, err := from.Read(*buffer)
+	return bytes.Clone((*buffer)[:n]), err
 }
 
 // readResponse puts the proxy's address where Kafka names its own, or clients would go

@@ -185,7 +185,11 @@ func (p *Process) Stop(signal syscall.Signal) Result {
 func (p *Process) Wait() Result {
 	<-p.done
 	state := p.cmd.ProcessState
-	return Result{p.stdout.String(), p.stderr.String(), state.ExitCode(), state.SysUsage().(*syscall.Rusage).Maxrss << 10, state.UserTime() + state.SystemTime()}
+	var peakBytes int64
+	if used, ok := state.SysUsage().(*syscall.Rusage); ok {
+		peakBytes = used.Maxrss << 10
+	}
+	return Result{p.stdout.String(), p.stderr.String(), state.ExitCode(), peakBytes, state.UserTime() + state.SystemTime()}
 }
 
 // Await repeats a check until it passes, and fails the test with its last error after two minutes.

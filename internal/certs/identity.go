@@ -63,7 +63,8 @@ func (i Identity) Load() (tls.Certificate, error) {
 	}
 	identity := tls.Certificate{PrivateKey: key}
 	next := func(c *x509.Certificate) bool {
-		return key.Public().(interface{ Equal(crypto.PublicKey) bool }).Equal(c.PublicKey)
+		public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
+		return ok && public.Equal(c.PublicKey)
 	}
 	for at := slices.IndexFunc(all.certificates, next); at >= 0; at = slices.IndexFunc(all.certificates, next) {
 		found := all.certificates[at]

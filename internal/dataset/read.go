@@ -8,6 +8,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/format"
 	"github.com/ladle-cdc/ladle/internal/format/choose"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -88,7 +89,12 @@ func (d Dir) Describe(file File) (*schemas.Table, format.Format, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if f = reader.(interface{ Twin() format.Format }).Twin(); f == nil {
+	described, err := typed.As[interface{ Twin() format.Format }](reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	f = described.Twin()
+	if f == nil {
 		return nil, nil, nil
 	}
 	return reader.Table(), f, nil

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 const (
@@ -33,7 +35,7 @@ type dataNodeError struct{ error }
 type dataNodes struct {
 	useHostname bool
 	connect     dialFunc
-	pipelines   sync.Map // each writer's []dataNode, by its alias
+	pipelines   typed.Map[string, []dataNode] // each writer's, by its alias
 
 	mu       sync.Mutex
 	excluded map[string]exclusion // from new blocks, by address
@@ -142,7 +144,9 @@ func answers(address string) bool {
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(connectTimeout)) // each fails only if the read does
-	_ = conn.(*net.TCPConn).CloseWrite()
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.CloseWrite()
+	}
 	_, err = io.Copy(io.Discard, conn)
 	return err == nil
 }
@@ -152,7 +156,7 @@ func (d *dataNodes) dial(ctx context.Context, network, address string) (net.Conn
 	c := &dataNodeConn{nodes: d, address: address}
 	host, _, _ := net.SplitHostPort(address) // a bad address fails below
 	if pipeline, ok := d.pipelines.Load(host); ok {
-		c.pipeline = pipeline.([]dataNode)
+		c.pipeline = pipeline
 		c.address = c.pipeline[0].address
 	} else {
 		c.lastResort = d.isStalled(address)

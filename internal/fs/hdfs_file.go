@@ -24,7 +24,7 @@ func (c *cluster) Open(name string) (File, error) {
 		return nil, c.explain("open", name, err)
 	}
 	file := &hdfsFile{cluster: c, name: name, id: fileID(reader), size: reader.Stat().Size(), idle: []*cursor{{FileReader: reader}}}
-	if reader.Stat().Sys().(*hdfs.FileStatus).GetEcPolicy() != nil && file.size > 0 {
+	if fileStatus(reader).GetEcPolicy() != nil && file.size > 0 {
 		if file.stripes, err = c.stripesOf(name, file.size); err != nil {
 			return nil, c.explain("open", name, err)
 		}
@@ -32,9 +32,13 @@ func (c *cluster) Open(name string) (File, error) {
 	return file, nil
 }
 
-func fileID(reader *hdfs.FileReader) uint64 {
-	return reader.Stat().Sys().(*hdfs.FileStatus).GetFileId()
+// fileStatus is the NameNode's record of an open file.
+func fileStatus(reader *hdfs.FileReader) *hdfs.FileStatus {
+	status, _ := reader.Stat().Sys().(*hdfs.FileStatus) // its getters accept nil
+	return status
 }
+
+func fileID(reader *hdfs.FileReader) uint64 { return fileStatus(reader).GetFileId() }
 
 // hdfsFile keeps a stream from a DataNode open for each place that is being read,
 // since the library's reader has one position and reconnects to change it.

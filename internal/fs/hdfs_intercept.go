@@ -6,10 +6,10 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 
 	"github.com/ladle-cdc/ladle/internal/kerberos"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 // The library has no options for some fields of the NameNode's protocol, such as
@@ -35,7 +35,7 @@ type call struct {
 // aliases holds an interceptor for each alias. No alias is a path, since none starts with a slash.
 type aliases struct {
 	last         atomic.Int64
-	interceptors sync.Map
+	interceptors typed.Map[string, func(*call)]
 }
 
 // add returns a new alias. The interceptor runs on the goroutine that calls the
@@ -51,7 +51,7 @@ func (a *aliases) remove(alias string) { a.interceptors.Delete(alias) }
 // intercept reports whether the call has an interceptor.
 func (a *aliases) intercept(c *call) bool {
 	if interceptor, ok := a.interceptors.Load(c.request.get("src").String()); ok {
-		interceptor.(func(*call))(c)
+		interceptor(c)
 		return true
 	}
 	if c.method == "getBlockLocations" {

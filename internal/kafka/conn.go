@@ -15,6 +15,8 @@ import (
 	"github.com/segmentio/kafka-go/protocol/apiversions"
 	"github.com/segmentio/kafka-go/protocol/produce"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 const (
@@ -92,8 +94,12 @@ func (c *conn) agreeOnVersions() error {
 	if err != nil {
 		return err
 	}
+	versions, err := typed.As[*apiversions.Response](response)
+	if err != nil {
+		return err
+	}
 	c.agreed = map[protocol.ApiKey]int16{}
-	for _, api := range response.(*apiversions.Response).ApiKeys {
+	for _, api := range versions.ApiKeys {
 		key := protocol.ApiKey(api.ApiKey)
 		c.newest[key], c.agreed[key] = api.MaxVersion, key.SelectVersion(api.MinVersion, api.MaxVersion)
 	}
@@ -122,7 +128,7 @@ func call[Response protocol.Message](request protocol.Message, response *Respons
 	return func(c *conn) error {
 		message, err := c.RoundTrip(request)
 		if err == nil {
-			*response = message.(Response)
+			*response, err = typed.As[Response](message)
 		}
 		return err
 	}
@@ -146,7 +152,10 @@ func callAll[Request, Response protocol.Message](requests []Request, responses [
 			} else if id != int32(i) {
 				return errNotKafka
 			}
-			responses[i] = response.(Response)
+			responses[i], err = typed.As[Response](response)
+			if err != nil {
+				return err
+			}
 			if produced, ok := response.(*produce.Response); ok {
 				c.mute(milliseconds(produced.ThrottleTimeMs))
 			}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 var readings atomic.Int64
 
 // fetchBuffers pass from readings that have ended to those that begin.
-var fetchBuffers = sync.Pool{New: func() any { return new([]byte) }}
+var fetchBuffers = typed.Pool[*[]byte]{New: func() *[]byte { return new([]byte) }}
 
 // Crowded reports whether the process has so many readings that one which has
 // caught up should let go of its buffers.
@@ -116,7 +117,7 @@ func (r *reader) readFromLeaders(ctx context.Context) error {
 	answered := 0
 	for address, partitions := range groups {
 		fetchers.Go(func() error {
-			buffer := *fetchBuffers.Get().(*[]byte)
+			buffer := *fetchBuffers.Get()
 			defer func() { fetchBuffers.Put(new(reuse(buffer))) }()
 			withinQuota := fetchBytes
 			for wait := time.Duration(0); len(partitions) > 0; wait = fetchWait {

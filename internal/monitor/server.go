@@ -30,6 +30,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/status"
 	"github.com/ladle-cdc/ladle/internal/stream"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 //go:embed page
@@ -77,8 +78,13 @@ func Listen(address string) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; give another --listen", err)
 	}
+	bound, err := typed.As[*net.TCPAddr](listener.Addr())
+	if err != nil {
+		_ = listener.Close()
+		return nil, err
+	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{address: listener.Addr().(*net.TCPAddr), stop: stop}
+	s := &Server{address: bound, stop: stop}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{s}, processCollector())
 	routes := http.NewServeMux()

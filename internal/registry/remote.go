@@ -15,6 +15,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/certs"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 // RemoteConfig says how to reach a registry that has Confluent's API.
@@ -45,7 +46,11 @@ func NewRemote(c RemoteConfig) (*sr.Client, error) {
 		}
 		urls = append(urls, strings.TrimRight(text, "/"))
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
+	defaults, err := typed.As[*http.Transport](http.DefaultTransport)
+	if err != nil {
+		return nil, err
+	}
+	transport := defaults.Clone()
 	transport.TLSClientConfig = c.TLS
 	options := []sr.ClientOpt{
 		sr.URLs(urls...), sr.UserAgent("ladle"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: remoteTimeout}),

@@ -33,12 +33,16 @@ const fewDeletes = 10
 // Repair makes config.Target, which must be a Table, equal to the source. It gives
 // the report from before, and that of a second verification if it wrote anything.
 func Repair(ctx context.Context, config Config, maxDeletePercent float64) (before, after *Report, err error) {
+	target, ok := config.Target.(*Table)
+	if !ok {
+		return nil, nil, fault.Usagef("--repair needs a database table as its target")
+	}
 	v := &verification{Config: config, started: time.Now(), confirmed: new(compare.List)}
 	defer func() { _ = v.confirmed.Close() }()
 	if err := v.open(ctx); err != nil {
 		return nil, nil, err
 	}
-	m, err := newMender(v, config.Target.(*Table))
+	m, err := newMender(v, target)
 	if err != nil {
 		return nil, nil, err
 	}

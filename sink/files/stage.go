@@ -12,6 +12,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/internal/format"
 	"github.com/ladle-cdc/ladle/internal/fs"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -52,7 +53,7 @@ type output struct {
 	size   int64
 }
 
-var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, writeBuffer) }}
+var buffers = typed.Pool[*bufio.Writer]{New: func() *bufio.Writer { return bufio.NewWriterSize(nil, writeBuffer) }}
 
 // create starts a file with a name that no other has had, and that no glob for data files matches.
 func (s *stage) create() (*output, error) {
@@ -65,7 +66,7 @@ func (s *stage) create() (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	buffer := buffers.Get().(*bufio.Writer)
+	buffer := buffers.Get()
 	buffer.Reset(file)
 	return &output{name: name, file: file, buffer: buffer}, nil
 }

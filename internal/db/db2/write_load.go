@@ -9,6 +9,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -40,7 +41,11 @@ func (l *loader) Load(ctx context.Context, to db.Session, data []byte, ends []in
 			return nil
 		}
 		statement := l.insert + l.row + strings.Repeat(", "+l.row, len(arguments)/l.width-1)
-		_, err := to.(session).ExecWith(ctx, statement, arguments...)
+		s, err := typed.As[session](to)
+		if err != nil {
+			return err
+		}
+		_, err = s.ExecWith(ctx, statement, arguments...)
 		arguments = arguments[:0]
 		return blameRow(err)
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 func (s *suite) testWrongLogin(t *testing.T) {
@@ -43,7 +44,9 @@ func (s *suite) testWrongLogin(t *testing.T) {
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Check(t, err)
-	config.Host, config.Port = "127.0.0.1", listener.Addr().(*net.TCPAddr).Port
+	address, err := typed.As[*net.TCPAddr](listener.Addr())
+	Check(t, err)
+	config.Host, config.Port = "127.0.0.1", address.Port
 	Check(t, listener.Close())
 	refused(config, true, config.Address())
 }

@@ -107,7 +107,7 @@ func (d *Database) resultCharsets(ctx context.Context, w *wire, comment, sql str
 // charsetOf is empty for MariaDB's UCA 14 collations, which all belong to Unicode sets.
 func (d *Database) charsetOf(ctx context.Context, collation int) (charset string, err error) {
 	if known, ok := d.collations.Load(collation); ok {
-		return known.(string), nil
+		return known, nil
 	}
 	err = d.queryRow(ctx, fmt.Sprintf("SELECT character_set_name FROM information_schema.collations WHERE id = %d", collation), &charset)
 	if err == nil {

@@ -49,7 +49,7 @@ func readReplies(t *testing.T, w *wire, sql string, asStrings bool, emit func(*s
 }
 
 func replayed(t *testing.T, replies []byte, sendsEOF, asStrings bool) (rows int, err error) {
-	w := &wire{conn: replay{replies: bytes.NewReader(replies)}, sendsEOF: sendsEOF, buffer: readBuffers.Get().(*[256 << 10]byte)}
+	w := &wire{conn: replay{replies: bytes.NewReader(replies)}, sendsEOF: sendsEOF, buffer: readBuffers.Get()}
 	defer w.release()
 	// A packet that says it is continued gets room for the largest row at once.
 	fuzztest.Bounded(t, schemas.MaxRowBytes+16<<20+1000*len(replies), func() {

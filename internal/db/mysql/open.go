@@ -30,6 +30,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 const (
@@ -52,10 +53,10 @@ type Database struct {
 	// pageSize is InnoDB's, which limits a row and a key.
 	pageSize int
 
-	baseTables sync.Map // by Relation.From: false for a view
-	charsets   sync.Map // by Relation.From: a base table's charsets
-	computed   sync.Map // by Relation.From: the names of the columns that may be computed
-	collations sync.Map // by a collation's id: its character set
+	baseTables sync.Map               // by Relation.From: false for a view
+	charsets   sync.Map               // by Relation.From: a base table's charsets
+	computed   sync.Map               // by Relation.From: the names of the columns that may be computed
+	collations typed.Map[int, string] // by a collation's id: its character set
 }
 
 var _ db.Database = (*Database)(nil)
@@ -131,8 +132,13 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, connectError{err}
 	}
+	execer, err := typed.As[driver.ExecerContext](conn)
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
 	for _, statement := range c.setUp {
-		if _, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
+		if _, err := execer.ExecContext(ctx, statement, nil); err != nil {
 			_ = conn.Close()
 			return nil, connectError{err}
 		}

@@ -8,11 +8,11 @@ import (
 	"net"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -34,7 +34,7 @@ const (
 
 var errMalformed = errors.New("the server sent a malformed packet")
 
-var readBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+var readBuffers = typed.Pool[*[256 << 10]byte]{New: func() *[256 << 10]byte { return new([256 << 10]byte) }}
 
 // wire sends commands and reads packets on a connection borrowed from the
 // driver. The protocol carries no state from one whole reply to the next
@@ -67,7 +67,7 @@ func borrowWire(driverConn any, timeout time.Duration) (*wire, error) {
 		conn:     *(*net.Conn)(conn.Addr().UnsafePointer()),
 		timeout:  timeout,
 		sendsEOF: capabilities.Uint()&capabilityDeprecateEOF == 0,
-		buffer:   readBuffers.Get().(*[256 << 10]byte),
+		buffer:   readBuffers.Get(),
 	}
 	return w, w.conn.SetDeadline(time.Time{})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -62,7 +63,10 @@ func (d *Database) Loader(ctx context.Context, into string, columns []db.TargetC
 }
 
 func (l *loader) Load(ctx context.Context, session db.Session, data []byte, ends []int) error {
-	s := session.(*writeSession)
+	s, err := typed.As[*writeSession](session)
+	if err != nil {
+		return err
+	}
 	if l.infile {
 		name := rand.Text()
 		mysql.RegisterReaderHandler(name, func() io.Reader { return bytes.NewReader(data) })

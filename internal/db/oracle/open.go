@@ -28,6 +28,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 const (
@@ -62,7 +63,10 @@ func Open(ctx context.Context, config db.Config) (*Database, error) {
 		return nil, err
 	}
 	return open(ctx, config, func(ctx context.Context, driverURL string) (driver.Conn, error) {
-		connector := goora.NewConnector(driverURL).(*goora.OracleConnector)
+		connector, err := typed.As[*goora.OracleConnector](goora.NewConnector(driverURL))
+		if err != nil {
+			return nil, err
+		}
 		connector.WithTLSConfig(stores.Clone()) // the driver writes the host's name into it
 		return connector.Connect(ctx)
 	})

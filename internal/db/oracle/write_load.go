@@ -9,6 +9,7 @@ import (
 	goora "github.com/sijms/go-ora/v2"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -60,9 +61,13 @@ func (l *loader) NewEncoder() db.Encoder {
 	return db.RowLayout{Null: noLength}.Encoder(l.columns, fields)
 }
 
-func (l *loader) Load(ctx context.Context, s db.Session, data []byte, ends []int) error {
+func (l *loader) Load(ctx context.Context, session db.Session, data []byte, ends []int) error {
+	s, err := typed.As[writeSession](session)
+	if err != nil {
+		return err
+	}
 	execute := func(args []any) error {
-		_, err := s.(writeSession).ExecWith(ctx, l.insert, args...)
+		_, err := s.ExecWith(ctx, l.insert, args...)
 		return blameRow(err)
 	}
 	waiting, row := make([][]string, len(l.columns)), make([]string, len(l.columns))

@@ -107,10 +107,12 @@ const mostPlans = 256
 
 func plansOf(conn *pgconn.PgConn) *plans {
 	const key = "plans"
-	if conn.CustomData()[key] == nil {
-		conn.CustomData()[key] = &plans{names: map[string]string{}}
+	known, ok := conn.CustomData()[key].(*plans)
+	if !ok {
+		known = &plans{names: map[string]string{}}
+		conn.CustomData()[key] = known
 	}
-	return conn.CustomData()[key].(*plans)
+	return known
 }
 
 // exchange gives the rows of each question, or none.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -47,7 +48,11 @@ func (d *Database) Loader(ctx context.Context, into string, columns []db.TargetC
 }
 
 func (c *copier) Load(ctx context.Context, session db.Session, data []byte, _ []int) error {
-	s, body := session.(*writeSession), io.Reader(bytes.NewReader(data))
+	s, err := typed.As[*writeSession](session)
+	if err != nil {
+		return err
+	}
+	body := io.Reader(bytes.NewReader(data))
 	if err := c.checkIntervals(ctx, s, data); err != nil {
 		return err
 	}
@@ -55,7 +60,7 @@ func (c *copier) Load(ctx context.Context, session db.Session, data []byte, _ []
 		const header, trailer = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00", "\xff\xff"
 		body = io.MultiReader(strings.NewReader(header), body, strings.NewReader(trailer))
 	}
-	_, err := s.conn.CopyFrom(ctx, body, strings.Join(s.afterDeferred(c.statement), "; "))
+	_, err = s.conn.CopyFrom(ctx, body, strings.Join(s.afterDeferred(c.statement), "; "))
 	return s.explain(ctx, err)
 }
 

@@ -14,6 +14,7 @@ import (
 	lib "modernc.org/sqlite/lib"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -33,7 +34,10 @@ func (d *Database) Loader(_ context.Context, into string, columns []db.TargetCol
 }
 
 func (l *loader) Load(ctx context.Context, session db.Session, data []byte, _ []int) error {
-	s := session.(*writeSession)
+	s, err := typed.As[*writeSession](session)
+	if err != nil {
+		return err
+	}
 	return s.explain(ctx, l.insert(ctx, s.conn, data))
 }
 

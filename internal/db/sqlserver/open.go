@@ -18,6 +18,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 // readerName is the program name of Ladle's own reads, which OpenWork leaves out.
@@ -35,8 +36,8 @@ type Database struct {
 	name, schema string
 	isolation    string
 	warnOfLocks  sync.Once
-	identities   sync.Map // the quoted identity column of each inspected table, by its From
-	defaults     sync.Map // likewise, the names of the columns that have a default
+	identities   typed.Map[string, string]   // the quoted identity column of each inspected table, by its From
+	defaults     typed.Map[string, []string] // likewise, the names of the columns that have a default
 }
 
 // connectFunc logs in under a program name.

@@ -18,6 +18,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 var (
@@ -98,7 +99,12 @@ func newDriver(config db.Config) (connectFunc, error) {
 			if err != nil {
 				return nil, adviseOnTLS(dialer.withCause(err))
 			}
-			return steadyConn{conn.(*mssql.Conn)}, nil
+			own, err := typed.As[*mssql.Conn](conn)
+			if err != nil {
+				_ = conn.Close()
+				return nil, err
+			}
+			return steadyConn{own}, nil
 		})
 	}, nil
 }

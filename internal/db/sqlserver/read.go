@@ -14,6 +14,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -57,13 +58,21 @@ func decoder(c schemas.Column, t *sql.ColumnType) sqldb.Decoder {
 		var text []byte
 		layout := textLayouts[name]
 		return func(row []byte, value any) ([]byte, error) {
-			text = value.(time.Time).AppendFormat(text[:0], layout)
+			at, err := typed.As[time.Time](value)
+			if err != nil {
+				return row, err
+			}
+			text = at.AppendFormat(text[:0], layout)
 			return schemas.AppendBytes(row, text), nil
 		}
 	case c.Kind == schemas.String && name == "REAL":
 		var text []byte
 		return func(row []byte, value any) ([]byte, error) {
-			text = strconv.AppendFloat(text[:0], value.(float64), 'g', -1, 32)
+			number, err := typed.As[float64](value)
+			if err != nil {
+				return row, err
+			}
+			text = strconv.AppendFloat(text[:0], number, 'g', -1, 32)
 			return schemas.AppendBytes(row, text), nil
 		}
 	}

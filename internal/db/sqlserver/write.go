@@ -72,7 +72,7 @@ func (s *session) Exec(ctx context.Context, statement string) (matched int64, er
 		return 0, nil
 	}
 	if match := insertInto.FindStringSubmatch(statement); match != nil {
-		if column, ok := s.d.identities.Load(match[1]); ok && strings.Contains(", "+match[2]+", ", ", "+column.(string)+", ") {
+		if column, ok := s.d.identities.Load(match[1]); ok && strings.Contains(", "+match[2]+", ", ", "+column+", ") {
 			if _, err := s.Session.Exec(ctx, "SET IDENTITY_INSERT "+match[1]+" ON"); err != nil {
 				return 0, err
 			}

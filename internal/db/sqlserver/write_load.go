@@ -13,6 +13,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 const detourName = "#ladle_load"
@@ -45,7 +46,7 @@ func (d *Database) Loader(_ context.Context, into string, columns []db.TargetCol
 		}
 	}
 	if defaults, inspected := d.defaults.Load(into); inspected {
-		for _, name := range defaults.([]string) {
+		for _, name := range defaults {
 			if !slices.ContainsFunc(columns, func(c db.TargetColumn) bool { return c.Name == name }) {
 				l.alwaysDetour = true
 			}
@@ -55,7 +56,10 @@ func (d *Database) Loader(_ context.Context, into string, columns []db.TargetCol
 }
 
 func (l *loader) Load(ctx context.Context, to db.Session, data []byte, ends []int) error {
-	s := to.(*session)
+	s, err := typed.As[*session](to)
+	if err != nil {
+		return err
+	}
 	foreign, err := l.beyondASCII(data, ends)
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ type scripted struct{ asked, tokens []byte }
 
 // Start listens until the test ends. It knows the reply to the query that Ladle starts with.
 func Start(t testing.TB, certificate tls.Certificate) *Server {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,8 +43,8 @@ func Start(t testing.TB, certificate tls.Certificate) *Server {
 	s.On("FROM sys.databases", Texts([]string{"shop", "dbo", "1", "1"}))
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go s.serve(conn.(*net.TCPConn))
+		for conn, err := listener.AcceptTCP(); err == nil; conn, err = listener.AcceptTCP() {
+			go s.serve(conn)
 		}
 	}()
 	return s

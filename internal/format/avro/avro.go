@@ -17,7 +17,6 @@ import (
 	"hash/crc32"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/parquet-go/parquet-go/compress/zstd"
@@ -25,6 +24,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/format"
 	"github.com/ladle-cdc/ladle/internal/format/stored"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -95,13 +95,13 @@ var codecs = map[string]codec{
 	"bzip2":     {nil, stored.Streaming(func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil })},
 }
 
-var deflaters = sync.Pool{New: func() any {
+var deflaters = typed.Pool[*flate.Writer]{New: func() *flate.Writer {
 	w, _ := flate.NewWriter(nil, flate.DefaultCompression) // fails only for a wrong level
 	return w
 }}
 
 func deflate(dst, src []byte) ([]byte, error) {
-	w, out := deflaters.Get().(*flate.Writer), bytes.NewBuffer(dst[:0])
+	w, out := deflaters.Get(), bytes.NewBuffer(dst[:0])
 	defer deflaters.Put(w)
 	w.Reset(out)
 	_, _ = w.Write(src) // Close repeats the error

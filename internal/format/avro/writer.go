@@ -5,10 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"sync"
 
 	"github.com/ladle-cdc/ladle/internal/format"
 	"github.com/ladle-cdc/ladle/internal/format/stored"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -56,10 +56,10 @@ func (w *writer) Write(b *schemas.Batch) error {
 // scratch is shared, so that an open file holds only its block.
 type scratch struct{ compressed, framed []byte }
 
-var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+var scratchPool = typed.Pool[*scratch]{New: func() *scratch { return new(scratch) }}
 
 func (w *writer) flush() (err error) {
-	s := scratchPool.Get().(*scratch)
+	s := scratchPool.Get()
 	s.framed, w.header = append(s.framed[:0], w.header...), nil
 	if w.rows > 0 {
 		if s.compressed, err = w.codec.compress(s.compressed, w.block); err != nil {

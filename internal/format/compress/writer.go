@@ -3,11 +3,12 @@ package compress
 import (
 	"bytes"
 	"io"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 type encoder interface {
@@ -17,15 +18,15 @@ type encoder interface {
 
 // encoderPool reuses encoders, whose tables cost far more than a small file.
 type encoderPool struct {
-	sync.Pool
+	typed.Pool[encoder]
 	size int // about how much memory one holds
 }
 
 var encoders = map[Codec]*encoderPool{
-	Gzip:    {sync.Pool{New: func() any { return gzip.NewWriter(nil) }}, 1200 << 10},
-	Deflate: {sync.Pool{New: func() any { return zlib.NewWriter(nil) }}, 1200 << 10},
-	Snappy:  {sync.Pool{New: func() any { return new(snappyWriter) }}, 2 * snappyBlock},
-	Zstd: {sync.Pool{New: func() any {
+	Gzip:    {typed.Pool[encoder]{New: func() encoder { return gzip.NewWriter(nil) }}, 1200 << 10},
+	Deflate: {typed.Pool[encoder]{New: func() encoder { return zlib.NewWriter(nil) }}, 1200 << 10},
+	Snappy:  {typed.Pool[encoder]{New: func() encoder { return new(snappyWriter) }}, 2 * snappyBlock},
+	Zstd: {typed.Pool[encoder]{New: func() encoder {
 		e, _ := zstd.NewWriter(nil, // only invalid options fail
 			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
 		return e
@@ -65,7 +66,7 @@ func (w *Writer) start() error {
 	if w.encoder != nil {
 		return nil
 	}
-	w.encoder = w.pool.Get().(encoder)
+	w.encoder = w.pool.Get()
 	w.encoder.Reset(w.out)
 	_, err := w.encoder.Write(w.held)
 	w.held = nil

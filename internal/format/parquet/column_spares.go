@@ -1,15 +1,15 @@
 package parquet
 
-import "sync"
+import "github.com/ladle-cdc/ladle/internal/typed"
 
 // mostSpareBytes lets go of the readers that huge pages made large.
 const mostSpareBytes = 4 * readAheadBytes
 
 // spareReaders passes buffers from one row group to the next. As garbage they would double the memory of a long read.
-var spareReaders = sync.Pool{New: func() any { return new([]columnReader) }}
+var spareReaders = typed.Pool[*[]columnReader]{New: func() *[]columnReader { return new([]columnReader) }}
 
 func borrowReaders(count int) (_ []columnReader, release func()) {
-	spare := spareReaders.Get().(*[]columnReader)
+	spare := spareReaders.Get()
 	if len(*spare) != count {
 		*spare = make([]columnReader, count)
 	}

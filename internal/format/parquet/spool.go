@@ -1,10 +1,10 @@
 package parquet
 
-import "sync"
+import "github.com/ladle-cdc/ladle/internal/typed"
 
 const segmentBytes = 8 << 10
 
-var segmentPool = sync.Pool{New: func() any { return new([segmentBytes]byte) }}
+var segmentPool = typed.Pool[*[segmentBytes]byte]{New: func() *[segmentBytes]byte { return new([segmentBytes]byte) }}
 
 // spool holds bytes in shared segments. Unlike a slice it never copies them to
 // grow, and holds no more memory than it uses.
@@ -16,7 +16,7 @@ type spool struct {
 func (s *spool) write(data []byte) {
 	for len(data) > 0 {
 		if s.size%segmentBytes == 0 {
-			s.segments = append(s.segments, segmentPool.Get().(*[segmentBytes]byte))
+			s.segments = append(s.segments, segmentPool.Get())
 		}
 		n := copy(s.segments[len(s.segments)-1][s.size%segmentBytes:], data)
 		data, s.size = data[n:], s.size+n

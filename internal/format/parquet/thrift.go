@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
+
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 const (
@@ -19,7 +21,11 @@ var errNested = errors.New("its structures are nested more deeply than Parquet's
 // and returns its length.
 func unmarshal(data []byte, structure any) (_ int, err error) {
 	defer recoverInto(&err)
-	reader := &boundedReader{thriftBytes: new(thrift.CompactProtocol).NewReaderFromBytes(data).(thriftBytes), size: len(data), depth: 1}
+	in, err := typed.As[thriftBytes](new(thrift.CompactProtocol).NewReaderFromBytes(data))
+	if err != nil {
+		return 0, err
+	}
+	reader := &boundedReader{thriftBytes: in, size: len(data), depth: 1}
 	reader.unfinished[0] = 1
 	err = thrift.NewDecoder(reader).Decode(structure)
 	return reader.BytesRead(), err

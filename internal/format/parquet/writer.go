@@ -13,6 +13,7 @@ import (
 	pq "github.com/parquet-go/parquet-go/format"
 
 	"github.com/ladle-cdc/ladle/internal/format"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -83,7 +84,7 @@ func (w *writer) Write(b *schemas.Batch) error {
 		hugeRowTurn.Lock()
 		defer hugeRowTurn.Unlock()
 	}
-	s := scratchPool.Get().(*scratch)
+	s := scratchPool.Get()
 	defer s.release()
 	for first := 0; first < b.Len() && w.err == nil; first += blockRows {
 		w.err = w.addBlock(b, first, s)
@@ -155,7 +156,7 @@ func (w *writer) Close() error {
 	if w.err != nil {
 		return w.err
 	}
-	s := scratchPool.Get().(*scratch)
+	s := scratchPool.Get()
 	defer s.release()
 	err := w.out.with(s, func() error {
 		if err := w.finishRowGroup(s); err != nil {
@@ -236,7 +237,7 @@ type scratch struct {
 	encoder       *thrift.Encoder
 }
 
-var scratchPool = sync.Pool{New: func() any {
+var scratchPool = typed.Pool[*scratch]{New: func() *scratch {
 	s := &scratch{buffer: bufio.NewWriterSize(nil, 64<<10)}
 	s.encoder = thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(&s.thrift))
 	return s

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 // MaxBlockBytes is the largest Parquet page or Avro block that is read, before
@@ -37,7 +38,7 @@ func Unsnappy(dst, src []byte, limit int) ([]byte, error) {
 	return s2.Decode(slices.Grow(dst[:0], size), src)
 }
 
-var zstdReaders = sync.Pool{New: func() any {
+var zstdReaders = typed.Pool[*zstd.Decoder]{New: func() *zstd.Decoder {
 	// Without concurrency it starts no goroutines, so it needs no Close.
 	reader, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 	return reader
@@ -45,7 +46,7 @@ var zstdReaders = sync.Pool{New: func() any {
 
 // Unzstd reads Zstandard frames.
 func Unzstd(dst, src []byte, limit int) ([]byte, error) {
-	reader := zstdReaders.Get().(*zstd.Decoder)
+	reader := zstdReaders.Get()
 	defer zstdReaders.Put(reader)
 	if err := reader.Reset(bytes.NewReader(src)); err != nil {
 		return dst, err

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/ladle-cdc/ladle/internal/format"
 	"github.com/ladle-cdc/ladle/internal/format/compress"
+	"github.com/ladle-cdc/ladle/internal/typed"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -15,7 +15,7 @@ import (
 const flushBytes = 256 << 10
 
 // buffers are borrowed for one Write, so an idle file holds none.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+var buffers = typed.Pool[*[]byte]{New: func() *[]byte { return new([]byte) }}
 
 type writer struct {
 	*Encoder
@@ -32,7 +32,7 @@ func (f *Format) NewWriter(w io.Writer, t *schemas.Table) (format.Writer, error)
 }
 
 func (w *writer) Write(b *schemas.Batch) (err error) {
-	borrowed := buffers.Get().(*[]byte)
+	borrowed := buffers.Get()
 	text := (*borrowed)[:0]
 	for i := range b.Len() {
 		if text, err = w.AppendRow(text, b, i); err != nil {
