@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 )
 
 // version numbers the stored form of a Position.
@@ -51,9 +53,8 @@ func (p Position) MarshalJSON() ([]byte, error) {
 func (p *Position) UnmarshalJSON(data []byte) error {
 	var stored storedPosition
 	err := json.Unmarshal(data, &stored)
-	if stored.Version > version {
-		return fmt.Errorf("the stored position has format version %d, and this Ladle reads up to %d; upgrade Ladle",
-			stored.Version, version)
+	if newer := formatversion.Check("the stored position", stored.Version, version); newer != nil {
+		return newer
 	}
 	if err != nil {
 		return fmt.Errorf("the stored position is damaged: %w", err)

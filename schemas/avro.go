@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 )
 
 // avroVersion numbers the "ladle" properties of a stored schema.
@@ -102,9 +104,8 @@ func ParseAvro(schema string) (*Table, error) {
 	if err := json.Unmarshal([]byte(schema), &record); err != nil || record.Ladle.Version == 0 {
 		return nil, ErrForeignSchema
 	}
-	if record.Ladle.Version > avroVersion {
-		return nil, fmt.Errorf("the schema of %s has format version %d, and this Ladle reads up to %d; upgrade Ladle",
-			record.Ladle.Table, record.Ladle.Version, avroVersion)
+	if err := formatversion.Check("the schema of "+record.Ladle.Table, record.Ladle.Version, avroVersion); err != nil {
+		return nil, err
 	}
 	t := &Table{Name: record.Ladle.Table, Origin: record.Ladle.Origin, Mutable: record.Ladle.Mutable}
 	for _, field := range record.Fields {

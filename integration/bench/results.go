@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 )
 
 const resultVersion = 1
@@ -91,8 +93,9 @@ func readResults(file string) (results []result, err error) {
 		var r result
 		if err := lines.Decode(&r); err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
-		} else if r.Version > resultVersion {
-			return nil, fmt.Errorf("%s has version %d, and this program reads up to %d", file, r.Version, resultVersion)
+		}
+		if err := formatversion.Check(file, r.Version, resultVersion); err != nil {
+			return nil, err
 		}
 		if i := indexOf(results, r.Route); i >= 0 {
 			results[i] = r

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 )
 
 const (
@@ -56,8 +58,8 @@ func (l *commitLog) attach(cluster *kfake.Cluster) {
 	}
 	cluster.ControlKey(kmsg.EndTxn.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.KeepControl()
-		end := request.(*kmsg.EndTxnRequest)
-		if !end.Commit {
+		end, ok := request.(*kmsg.EndTxnRequest)
+		if !ok || !end.Commit {
 			return nil, nil, false
 		}
 		if !l.written {
@@ -82,8 +84,8 @@ func readCommitLog(dir string) (*producerEpoch, error) {
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
-	if data[0] > commitVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this Ladle reads up to %d; upgrade Ladle", commitFile, data[0], commitVersion)
+	if err := formatversion.Check(commitFile, int(data[0]), commitVersion); err != nil {
+		return nil, err
 	}
 	var record commitRecord
 	if _, err := binary.Decode(data, binary.BigEndian, &record); err != nil {

@@ -9,10 +9,12 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/format"
 	"github.com/ladle-cdc/ladle/internal/format/text"
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -27,7 +29,7 @@ type Label struct {
 }
 
 const (
-	labelVersion = "1"
+	labelVersion = 1
 	// mostDialectBytes leaves room in a name for a zone, and for a part's own name and extension.
 	mostDialectBytes = 160
 )
@@ -100,7 +102,7 @@ func (l Label) String() string {
 	if spelled == "" {
 		return ""
 	}
-	return "ladle" + labelVersion + spelled
+	return "ladle" + strconv.Itoa(labelVersion) + spelled
 }
 
 // FileName is that of the empty file that labels a directory, or "".
@@ -125,8 +127,9 @@ func ParseLabel(name string) (l Label, err error) {
 	if match == nil {
 		return l, nil
 	}
-	if match[1] != labelVersion {
-		return l, fmt.Errorf("the name %s has format version %s, and this Ladle reads up to %s; upgrade Ladle", name, match[1], labelVersion)
+	written, _ := strconv.Atoi(match[1]) // too many digits give the greatest int
+	if err := formatversion.Check("the name "+name, written, labelVersion); err != nil {
+		return l, err
 	}
 	for part := range strings.SplitSeq(match[2], "~") {
 		if err := l.add(part); err != nil {

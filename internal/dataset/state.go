@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"path"
 
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 	"github.com/ladle-cdc/ladle/internal/fs"
 )
 
@@ -53,9 +54,10 @@ func decodeState(data []byte, into any) error {
 	isJSON := json.Unmarshal(data, &stamp) == nil
 	unchecked := isJSON && stamp.Checksum == nil
 	oldStart := fmt.Appendf(nil, `{"version":%d,`, versionWithoutChecksum)
+	newer := formatversion.Check("it", stamp.Version, version)
 	switch {
-	case stamp.Version > version && (intact || unchecked):
-		return fmt.Errorf("has format version %d, and this Ladle reads up to %d; upgrade Ladle", stamp.Version, version)
+	case newer != nil && (intact || unchecked):
+		return fmt.Errorf("cannot be read: %w", newer)
 	case !isJSON && (bytes.HasPrefix(data, oldStart) || bytes.HasPrefix(oldStart, data)):
 		return errCutShort
 	case !intact && (!unchecked || stamp.Version != versionWithoutChecksum):

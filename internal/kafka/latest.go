@@ -4,9 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/segmentio/kafka-go/compress"
+
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 )
 
 // Entry is a key and value of one of Ladle's own topics.
@@ -79,8 +80,8 @@ func DecodeVersioned(value []byte, newest int, into any) error {
 	if json.Unmarshal(value, &head) != nil || head.Version < 1 {
 		return errors.New("it is damaged, or was not written by Ladle")
 	}
-	if head.Version > newest {
-		return fmt.Errorf("it has format version %d, and this Ladle reads up to %d; upgrade Ladle", head.Version, newest)
+	if err := formatversion.Check("it", head.Version, newest); err != nil {
+		return err
 	}
 	return json.Unmarshal(value, into)
 }

@@ -4,15 +4,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
 // versionProperty marks the tables and views that Ladle made.
 const (
 	versionProperty = "ladle.version"
-	version         = "1"
+	version         = 1
 	// chosenProperty, with a column's name, keeps the type that a user gave it. A
 	// later job without the flag, such as ladle compact, then does not widen it.
 	chosenProperty = "ladle.chosen."
@@ -20,7 +22,7 @@ const (
 
 // NewTable is the definition of a table that Ladle creates, still without columns.
 func NewTable(name Name, location string, storage Storage) *Table {
-	return &Table{Name: name, Location: location, Storage: storage, Properties: map[string]string{versionProperty: version}}
+	return &Table{Name: name, Location: location, Storage: storage, Properties: map[string]string{versionProperty: strconv.Itoa(version)}}
 }
 
 // MadeByLadle reports whether the table began as a NewTable.
@@ -28,10 +30,14 @@ func (t *Table) MadeByLadle() bool { return t.Properties[versionProperty] != "" 
 
 // CheckVersion refuses a table that a later Ladle made in a way of its own.
 func (t *Table) CheckVersion() error {
-	if made := t.Properties[versionProperty]; made != "" && made != version {
-		return fmt.Errorf("the Hive table %s has %s=%s, so a newer Ladle made it; upgrade Ladle", t.Name, versionProperty, made)
+	if !t.MadeByLadle() {
+		return nil
 	}
-	return nil
+	made, err := strconv.Atoi(t.Properties[versionProperty])
+	if err != nil || made < 1 {
+		return fmt.Errorf("the Hive table %s has %s=%s, which this Ladle does not know; upgrade Ladle", t.Name, versionProperty, t.Properties[versionProperty])
+	}
+	return formatversion.Check("the Hive table "+t.Name.String(), made, version)
 }
 
 // Rename gives a source's columns their names in Hive, and refuses two that would share one.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -96,9 +97,9 @@ func (l *ledger) read(ctx context.Context, session db.Session) (entry, error) {
 	if err != nil {
 		return e, err
 	}
-	if version, _ := strconv.Atoi(versions[0][0]); version > ledgerVersion {
-		return e, fmt.Errorf("the position in %s has format version %d, and this Ladle reads up to %d; upgrade Ladle",
-			l.from, version, ledgerVersion)
+	version, _ := strconv.Atoi(versions[0][0])
+	if err := formatversion.Check("the position in "+l.from, version, ledgerVersion); err != nil {
+		return e, err
 	}
 	lines, err := session.Query(ctx, fmt.Sprintf(
 		"SELECT part, next_offset, replays, owner, topic_id, table_id, caught_up, shape FROM %s WHERE %s ORDER BY part", l.from, l.where()))
