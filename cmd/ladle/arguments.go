@@ -1,191 +1,85 @@
 package main
 
 import (
-	"fmt"
-	"log/slog"
-	"regexp"
+	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/sqoop"
 )
 
 // commandLine is what was typed, with Sqoop's spellings turned into kong's.
 type commandLine struct {
 	command    string
-	isSqoops   bool // the command is one of Sqoop's tools
 	args       []string
 	extras     []string
-	properties properties
+	properties sqoop.Properties
 	parser     *kong.Kong
 	parsed     *kong.Context
 }
 
-func (line *commandLine) has(flag string) bool {
-	return slices.ContainsFunc(line.args, func(arg string) bool { return arg == flag || strings.HasPrefix(arg, flag+"=") })
+func (line *commandLine) sqoop() sqoop.Line {
+	return sqoop.Line{Command: line.command, Args: line.args, Extras: line.extras, Properties: line.properties}
 }
 
-// givenIn names a flag that was given from one of the help's groups, if any was.
-func (line *commandLine) givenIn(groups ...string) string {
+func (line *commandLine) has(flag string) bool { return line.sqoop().Has(flag) }
+
+// givenOf names the first flag that was given, if any was, of those that are
+// stored in some parts of the command. A part is a pointer to a field or to a struct of flags.
+func (line *commandLine) givenOf(parts ...any) string {
 	for _, step := range line.parsed.Path {
-		if step.Flag != nil && step.Flag.Group != nil && slices.Contains(groups, step.Flag.Group.Key) {
+		if step.Flag != nil && !isIgnored(step.Flag) && isStoredIn(step.Flag, parts...) {
 			return step.Flag.Name
 		}
 	}
 	return ""
 }
 
-func (line *commandLine) helpCommand() string { return strings.TrimSpace("ladle help " + line.command) }
+// isIgnored reports whether a flag is one of Sqoop's that are accepted and have no effect.
+func isIgnored(flag *kong.Flag) bool { return flag.Hidden }
 
-var plainWord = regexp.MustCompile(`^-{0,2}[A-Za-z][A-Za-z-]{0,40}$`)
-
-// readCommandLine also refuses stray arguments, since kong would print them,
-// and one may be a password.
-func (a *app) readCommandLine(typed []string) (line commandLine, err error) {
-	if typed, err = expandOptionsFiles(typed); err != nil {
-		return line, err
-	}
-	line.parser, line.properties = a.newParser(typed), properties{}
-	model := line.parser.Model
-	if len(typed) == 0 || typed[0] == "help" {
-		typed = append(slices.Clone(typed[min(1, len(typed)):]), "--help")
-	}
-	flags, previous, positionals := slices.Clone(model.Flags), "ladle", 0
-	for len(typed) > 0 {
-		arg := typed[0]
-		typed = typed[1:]
-		switch {
-		case arg == "--" && line.command == "job":
-			line.extras, typed = typed, nil
-		case arg == "--": // Sqoop's arguments for the connector are flags like any other
-		case !strings.HasPrefix(arg, "-") && line.command == "":
-			command, err := findCommand(model, arg)
-			if err != nil {
-				return line, err
-			}
-			line.isSqoops = command.Group != nil && command.Group.Key == sqoopsTools
-			line.command, line.args, flags = arg, slices.Insert(line.args, 0, arg), append(flags, command.Flags...)
-			positionals = len(command.Positional)
-		case !strings.HasPrefix(arg, "-") && positionals > 0:
-			line.args, positionals = append(line.args, arg), positionals-1
-		case !strings.HasPrefix(arg, "-"):
-			return line, fault.Usagef("there is a stray argument after %s; put a value with spaces in quotes, "+
-				"and join the items of a list with commas", previous)
-		default:
-			if previous, typed, err = line.takeFlag(arg, typed, flags); err != nil {
-				return line, err
-			}
-		}
-	}
-	return line, nil
+func isStoredIn(flag *kong.Flag, parts ...any) bool {
+	at := flag.Target.Addr().Pointer()
+	return slices.ContainsFunc(parts, func(part any) bool {
+		pointer := reflect.ValueOf(part)
+		return pointer.Pointer() <= at && at < pointer.Pointer()+pointer.Elem().Type().Size()
+	})
 }
 
-func findCommand(model *kong.Application, name string) (*kong.Node, error) {
-	for _, command := range model.Children {
-		if command.Name == name {
-			return command, nil
-		}
+// translate also gives the parser, which has the flags of the command that was typed.
+func (a *app) translate(typed []string) (sqoop.Line, *kong.Kong, error) {
+	typed, err := sqoop.ExpandOptionsFiles(typed)
+	if err != nil {
+		return sqoop.Line{}, nil, err
 	}
+	parser := a.newParser(typed)
+	line, err := sqoop.Translate(parser.Model, typed)
+	return line, parser, err
+}
+
+var errHelpShown = errors.New("help was shown")
+
+// parse reads and checks a command line, in Ladle's spelling or Sqoop's.
+func (a *app) parse(typed []string) (commandLine, error) {
+	translated, parser, err := a.translate(typed)
+	if err != nil {
+		return commandLine{}, err
+	}
+	line := commandLine{command: translated.Command, args: translated.Args, extras: translated.Extras, properties: translated.Properties, parser: parser}
+	helped := false
+	parser.Exit = func(int) { helped = true }
+	line.parsed, err = parser.Parse(translated.Args)
 	switch {
-	case name == "codegen":
-		return nil, fault.Usagef("there is no codegen, since Ladle needs no generated class; remove this step")
-	case name == "metastore":
-		return nil, fault.Usagef("there is no metastore server, since saved jobs are files; see 'ladle help job'")
-	case !plainWord.MatchString(name):
-		return nil, fault.Usagef("the first argument must be a command; see 'ladle help'")
+	case helped:
+		return line, errHelpShown
+	case err != nil:
+		return line, fault.Usagef("%s; see '%s'", strings.TrimSuffix(err.Error(), "?"), translated.HelpCommand())
 	}
-	return nil, fault.Usagef("there is no command %q; see 'ladle help'", name)
-}
-
-// takeFlag adds one flag with its value, and returns its name and the arguments after it.
-func (line *commandLine) takeFlag(arg string, rest []string, flags []*kong.Flag) (_ string, _ []string, err error) {
-	name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-	flag := findFlag(flags, name)
-	if flag == nil && len(arg) > 2 && (arg[1] == 'D' || arg[1] == 'm' && strings.Trim(arg[2:], "0123456789") == "") {
-		name, value, hasValue = arg[1:2], arg[2:], true // -Dk=v and -m4
-		flag = findFlag(flags, name)
-	}
-	if negated := findFlag(flags, strings.TrimPrefix(name, "no-")); flag == nil && negated != nil && negated.Tag.Negatable != "" {
-		flag, value, hasValue = negated, "false", true
-	}
-	spelled := arg[:len(arg)-len(strings.TrimLeft(arg, "-"))] + name
-	isHadoops := slices.Contains(hadoopOptions, name)
-	if flag == nil && !isHadoops {
-		if !plainWord.MatchString(spelled) || strings.HasPrefix(spelled, "-P") || strings.HasPrefix(spelled, "-p") {
-			return "", nil, fault.Usagef("a flag that starts with %.2s is unknown; see '%s'", arg, line.helpCommand())
-		}
-		line.args = append(line.args, "--"+name) // kong suggests the nearest
-		return spelled, nil, nil
-	}
-	if !hasValue && (isHadoops || !flag.IsBool()) {
-		if len(rest) == 0 || strings.HasPrefix(rest[0], "--") && findFlag(flags, rest[0][2:]) != nil {
-			return "", nil, fault.Usagef("%s needs a value", spelled)
-		}
-		value, hasValue, rest = rest[0], true, rest[1:]
-	}
-	if line.isSqoops && name != "table" && name != "password" {
-		value = unquote(value, `"`)
-	}
-	switch {
-	case isHadoops:
-		err = line.properties.takeHadoopOption(name, value)
-	case hasValue && strings.TrimSpace(value) == "" && slices.Contains(neverBlank, flag.Name), hasValue && value == "" && flag.PlaceHolder == "CHAR":
-		err = fault.Usagef("the value of %s is empty; set the variable that should hold it, or leave the flag out", spelled)
-	case flag.Name == "where" && unquote(value, "'") != value: // MySQL and SQLite would take it for false
-		err = fault.Usagef("the value of %s is a text in single quotes, not a condition; remove the quotes that the shell left", spelled)
-	case !line.isSqoops && slices.Contains(neverTwice, flag.Name) && line.has("--"+flag.Name):
-		err = fault.Usagef("%s is given twice; give it once", spelled)
-	case line.isSqoops && !flag.IsSlice() && line.has("--"+flag.Name):
-		if hasValue && !slices.Contains(line.args, "--"+flag.Name+"="+value) {
-			slog.Warn("a flag is given twice; its first value is used, as in Sqoop", "flag", spelled)
-		}
-	case hasValue:
-		line.args = append(line.args, fmt.Sprintf("--%s=%s", flag.Name, value))
-	default:
-		line.args = append(line.args, "--"+flag.Name)
-	}
-	return spelled, rest, err
-}
-
-// neverBlank are the flags whose default would hide a script's unset variable,
-// by importing rows again or by writing to another place.
-var neverBlank = []string{
-	"last-value", "incremental", "merge-key", "update-key", "columns", "boundary-query", "staging-table", "schema", "schema-registry",
-	"target-dir", "warehouse-dir", "external-table-dir", "hive-database", "hive-table", "hive-partition-key", "hive-partition-value",
-	"hcatalog-database", "hcatalog-table", "hcatalog-partition-keys", "hcatalog-partition-values", "keytab", "principal",
-}
-
-// neverTwice are the flags of which Ladle's own commands will not pick one value out of two.
-var neverTwice = []string{"where", "query", "boundary-query", "password", "password-file"}
-
-// unquote removes a pair of quotes that no shell did. Sqoop does so for double quotes only.
-func unquote(value, quote string) string {
-	if len(value) > 1 && strings.HasPrefix(value, quote) && strings.Index(value[1:], quote) == len(value)-2 {
-		return value[1 : len(value)-1]
-	}
-	return value
-}
-
-// findFlag ignores the number of dashes, as Sqoop does.
-func findFlag(flags []*kong.Flag, name string) *kong.Flag {
-	for _, flag := range flags {
-		if flag.Name == name || slices.Contains(flag.Aliases, name) || flag.Short != 0 && string(flag.Short) == name {
-			return flag
-		}
-	}
-	return nil
-}
-
-// refuseFlags stops at any flag that was given and has a refused tag, which holds the reason.
-func refuseFlags(parsed *kong.Context) error {
-	for _, step := range parsed.Path {
-		if step.Flag != nil && step.Flag.Tag.Has("refused") {
-			return fault.Usagef("--%s is not supported: %s", step.Flag.Name, refusals[step.Flag.Tag.Get("refused")])
-		}
-	}
-	return nil
+	return line, sqoop.RefuseFlags(line.parsed)
 }
 
 // list is names joined by commas, in one flag or several, with any spaces around them.

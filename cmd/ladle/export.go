@@ -53,7 +53,7 @@ func (c *exportCommand) check() error {
 	case hiveTable == "" && (c.HivePartitionKey != "" || len(c.HcatalogPartitionKeys) > 0):
 		return fault.Usagef("partition keys choose rows of a --hcatalog-table; with --export-dir, name the partition's directory")
 	}
-	return cmp.Or(checkWorkers(c.NumMappers), checkRate(c.MaxRate), c.validateFlags.check())
+	return cmp.Or(checkWorkers(c.NumMappers), checkRate(c.MaxRate), c.validateFlags.Check())
 }
 
 func (c *exportCommand) Run(a *app) error {
@@ -171,8 +171,8 @@ func (c *exportCommand) mapColumns(t *schemas.Table) error {
 
 // checkpoints are commits on the way, which the user must ask for.
 func checkpoints(p properties) (pipeline.Commits, error) {
-	bytes, bytesErr := p.number(propertyCheckpointBytes)
-	pause, pauseErr := p.number(propertyCheckpointSleep)
+	bytes, bytesErr := p.Number(propertyCheckpointBytes)
+	pause, pauseErr := p.Number(propertyCheckpointSleep)
 	if _, given := p[propertyCheckpointBytes]; !given && pause > 0 {
 		bytes = 32 << 20 // Sqoop's default
 	}

@@ -7,10 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/sqoop"
 )
 
 // The flags of Sqoop 1.4.7. One that takes a value ends in =.
@@ -77,13 +81,11 @@ func TestEverySqoopFlagIsParsedAndDocumented(t *testing.T) {
 	statuses, unlisted := documentedFlags(t), documentedFlags(t)
 	a := &app{stdout: io.Discard, stderr: io.Discard}
 	for tool, flags := range sqoopTools {
-		command, err := findCommand(a.newParser(strings.Fields(tool)).Model, strings.Fields(tool)[0])
-		if err != nil {
-			t.Fatal(err)
-		}
+		commands := a.newParser(strings.Fields(tool)).Model.Children
+		command := commands[slices.IndexFunc(commands, func(c *kong.Node) bool { return c.Name == strings.Fields(tool)[0] })]
 		for flag := range strings.FieldsSeq(flags) {
 			flag, takesValue := strings.CutSuffix(flag, "=")
-			known := findFlag(command.Flags, strings.TrimLeft(flag, "-"))
+			known := sqoop.FindFlag(command.Flags, strings.TrimLeft(flag, "-"))
 			if statuses[flag] != "" && unlisted[flag] == "" && known != nil && known.IsBool() != takesValue &&
 				known.Tag.Has("refused") == (statuses[flag] == "Refused") {
 				continue // as in the tool for which it was parsed, which is slow

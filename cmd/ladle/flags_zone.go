@@ -20,10 +20,10 @@ type zoneFlag struct {
 // zone is what the flag and the variable say.
 func (f zoneFlag) zone(a *app) (choice timezone.Choice, err error) {
 	choice.Flag = f.TimeZone
-	if a.saved != nil && a.saved.predatesZones() {
+	if a.saved != nil && a.saved.PredatesZones() {
 		if !choice.Flag.IsUTC() {
 			return choice, fault.Usagef("job %s was saved without a zone, so its times are in UTC; for another zone, "+
-				"create it again with --time-zone and a new target", a.saved.name)
+				"create it again with --time-zone and a new target", a.saved.Name)
 		}
 		choice.Default = schemas.UTC
 		return choice, nil

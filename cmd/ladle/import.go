@@ -12,6 +12,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/crash"
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/sqoop"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/pipeline"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -73,7 +74,7 @@ func (c *importCommand) check() error {
 	case c.HiveOverwrite && !c.toHive():
 		return fault.Usagef("--hive-overwrite has no effect without --hive-import; add it, or remove the flag")
 	}
-	return cmp.Or(c.filesFlags.check(), c.validateFlags.check())
+	return cmp.Or(c.filesFlags.check(), c.validateFlags.Check())
 }
 
 func (c *importCommand) Run(a *app) error {
@@ -161,7 +162,7 @@ type importRun struct {
 func (r *importRun) resumeSavedJob() error {
 	saved := r.app.saved
 	if saved.Pending != nil {
-		landed, err := saved.Pending.landed(r.app)
+		landed, err := hasLanded(r.app, saved.Pending)
 		if err != nil {
 			return err
 		}
@@ -169,12 +170,12 @@ func (r *importRun) resumeSavedJob() error {
 			saved.LastValue = saved.Pending.LastValue
 		}
 	}
-	r.read.LastValue, r.write.Receipt = cmp.Or(r.read.LastValue, saved.LastValue), saved.name+"."+rand.Text()
+	r.read.LastValue, r.write.Receipt = cmp.Or(r.read.LastValue, saved.LastValue), saved.Name+"."+rand.Text()
 	return nil
 }
 
-// landed looks in the target of the interrupted run, which this run's flags may have changed.
-func (p *pendingImport) landed(a *app) (bool, error) {
+// hasLanded looks in the target of the interrupted run, which this run's flags may have changed.
+func hasLanded(a *app, p *sqoop.PendingImport) (bool, error) {
 	line, err := a.parse(append([]string{"import"}, p.Target...))
 	if err != nil {
 		return false, err
@@ -227,8 +228,8 @@ func (r *importRun) Finish(ctx context.Context) error {
 		}
 	}
 	if saved := r.app.saved; r.write.Receipt != "" {
-		saved.Pending = &pendingImport{Receipt: r.write.Receipt, LastValue: r.source.NextLastValue(), Target: targetArgs(r.app.line)}
-		if err := saved.save(); err != nil {
+		saved.Pending = &sqoop.PendingImport{Receipt: r.write.Receipt, LastValue: r.source.NextLastValue(), Target: targetArgs(r.app.line)}
+		if err := saved.Save(); err != nil {
 			return err
 		}
 	}
@@ -245,5 +246,5 @@ func (r *importRun) complete(result *summary) error {
 	}
 	crash.Point("job-published")
 	r.app.saved.LastValue, r.app.saved.Pending = result.LastValue, nil
-	return r.app.saved.save()
+	return r.app.saved.Save()
 }

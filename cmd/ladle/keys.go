@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/ladle-cdc/ladle/internal/pipelinefile"
+	"github.com/ladle-cdc/ladle/internal/sqoop"
 )
 
 // setting is a key of a pipeline file, with the flag that it stands for.
@@ -85,14 +86,14 @@ func (s *setting) checkValues() error {
 	case s.Problem != "":
 		return errors.New(s.Problem)
 	case s.flag.Tag.Has("refused"):
-		return errors.New(refusals[s.flag.Tag.Get("refused")])
+		return errors.New(sqoop.Refusal(s.flag))
 	case s.NullWord && !isText:
 		return errors.New("null may be a name or may mean none; put it in quotes, or leave the value blank")
 	case s.IsList && !isList(s.flag):
 		return errors.New("it takes one value, not a list; put a value that starts with [ in single quotes")
 	}
 	for _, value := range s.Values {
-		if _, _, err := new(commandLine).takeFlag("--"+s.Key+"="+value, nil, keys{s.flag}); err != nil {
+		if err := sqoop.CheckValue(s.flag, value); err != nil {
 			return err
 		}
 		if isList(s.flag) && strings.TrimSpace(value) == "" {

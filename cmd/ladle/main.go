@@ -9,11 +9,16 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/fs"
+	"github.com/ladle-cdc/ladle/internal/logging"
+	"github.com/ladle-cdc/ladle/internal/memory"
+	"github.com/ladle-cdc/ladle/internal/monitor"
+	"github.com/ladle-cdc/ladle/internal/secrets"
+	"github.com/ladle-cdc/ladle/internal/sqoop"
+	"github.com/ladle-cdc/ladle/internal/status"
 	"github.com/ladle-cdc/ladle/pipeline"
 )
 
@@ -23,16 +28,23 @@ type app struct {
 	stdout, stderr io.Writer
 	json           bool
 	line           commandLine
-	saved          *savedJob // the job that this command runs as, if any
+	saved          *sqoop.SavedJob // the job that this command runs as, if any
 	log            logFlags
-	watchers       *watchers
+	logs           *logging.Output
+	secrets        *secrets.Reader
+	watchers       watchers
+	publishers     *monitor.Publishers
+}
+
+func newApp(ctx context.Context, stdout, stderr io.Writer) *app {
+	return &app{ctx: ctx, stdout: stdout, stderr: stderr, logs: logging.NewOutput(stderr), secrets: passwords}
 }
 
 func main() {
-	tuneCollector(0)
+	memory.TuneCollector(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	a := &app{ctx: ctx, stdout: os.Stdout, stderr: os.Stderr}
+	a := newApp(ctx, os.Stdout, os.Stderr)
 	err := a.run(os.Args[1:])
 	if err == nil || errors.Is(err, errHelpShown) {
 		return
@@ -40,24 +52,22 @@ func main() {
 	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
 		err = pipeline.ErrInterrupted
 	}
-	logs.lastWords(err)
+	a.logs.ReportFailure(err)
 	switch {
 	case fault.IsUsage(err):
 		os.Exit(2)
-	case errors.Is(err, errAlert), errors.Is(err, errDiffers):
+	case errors.Is(err, status.ErrAlert), errors.Is(err, errDiffers):
 		os.Exit(3)
 	}
 	os.Exit(1)
 }
-
-var errHelpShown = errors.New("help was shown")
 
 func (a *app) run(typed []string) error {
 	line, err := a.parse(typed)
 	if err != nil {
 		return err
 	}
-	a.line, fs.DefaultFS = line, line.properties[propertyDefaultFS]
+	a.line, fs.DefaultFS = line, line.properties[sqoop.PropertyDefaultFS]
 	release, err := a.addPipelineFile()
 	if release != nil {
 		defer release()
@@ -69,34 +79,16 @@ func (a *app) run(typed []string) error {
 	global := line.parser.Model.Target.Addr().Interface().(*globalFlags)
 	global.Kerberos.use()
 	a.log = global.over(a.log)
-	if err := a.log.apply(); err != nil {
+	if err := a.logs.Use(logging.Options(a.log)); err != nil {
 		return err
 	}
-	watchers := new(watchers)
-	defer watchers.close()
-	a.watchers = watchers
-	if err := watchers.listen(line.parsed.Selected().Target.Addr().Interface(), isDryRun(line)); err != nil {
+	publishers := new(monitor.Publishers)
+	defer publishers.Close()
+	a.publishers, a.watchers = publishers, watchers{publishers}
+	if err := a.listen(); err != nil {
 		return err
 	}
 	return line.parsed.Run(a)
-}
-
-// parse reads and checks a command line, in Ladle's spelling or Sqoop's.
-func (a *app) parse(typed []string) (commandLine, error) {
-	line, err := a.readCommandLine(typed)
-	if err != nil {
-		return line, err
-	}
-	helped := false
-	line.parser.Exit = func(int) { helped = true }
-	line.parsed, err = line.parser.Parse(line.args)
-	switch {
-	case helped:
-		return line, errHelpShown
-	case err != nil:
-		return line, fault.Usagef("%s; see '%s'", strings.TrimSuffix(err.Error(), "?"), line.helpCommand())
-	}
-	return line, refuseFlags(line.parsed)
 }
 
 // version is set by the linker in a release build.

@@ -50,7 +50,8 @@ func (c *schemaCommand) Run(a *app) error {
 }
 
 func (c *schemaCommand) versions(a *app) ([]topic.Version, error) {
-	ofTopic, ofTable := a.line.givenIn("Kafka", "Schema registry"), a.line.givenIn("Database", "Reading", "Changes")
+	ofTopic := a.line.givenOf(&c.Brokers, &c.registryFlags, &c.pipelineFlag, &c.Topic)
+	ofTable := a.line.givenOf(&c.databaseFlags, &c.Table, &c.selectionFlags, &c.readFlags)
 	switch {
 	case ofTopic != "" && ofTable != "":
 		return nil, fault.Usagef("--%s is for a topic's schema, and --%s for a table's; choose one", ofTopic, ofTable)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -10,8 +9,8 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/logging"
 	"github.com/ladle-cdc/ladle/internal/status"
-	"github.com/ladle-cdc/ladle/internal/stream"
 )
 
 type statusCommand struct {
@@ -24,9 +23,6 @@ type statusCommand struct {
 
 	inFile func(topic string) bool // under --pipeline
 }
-
-// errAlert tells a failed check from a failure to check.
-var errAlert = errors.New("not all tables are up to date")
 
 func (c *statusCommand) Run(a *app) error {
 	cluster, err := c.cluster(a)
@@ -64,7 +60,7 @@ func (c *statusCommand) Run(a *app) error {
 	if err := a.printStatus(tables); err != nil || c.MaxLag == nil {
 		return err
 	}
-	return alert(tables, *c.MaxLag)
+	return status.Alert(tables, *c.MaxLag)
 }
 
 func globMatches(pattern, name string) bool {
@@ -92,61 +88,29 @@ func (c *statusCommand) check() error {
 }
 
 func (c *statusCommand) forget(a *app, board *status.Board, tables []status.Table) error {
-	var names []status.Name
-	var running error
-	for _, table := range tables {
-		for _, job := range table.Jobs() {
-			if c.Target != "" && job.Target != c.Target {
-				continue
-			}
-			if job.Running {
-				running = fmt.Errorf("%s still runs in process %s; stop it first, or name a retired sink with --target", describe(job.Name), job.Process)
-			} else {
-				names = append(names, job.Name)
-			}
-		}
-	}
-	if running != nil && (c.Target == "" || len(names) == 0) { // a retired sink may have the target of a running one
-		return running
-	}
-	if len(names) == 0 {
-		return fmt.Errorf("no sink of that --topic has the --target %q; give it as ladle status shows it", c.Target)
+	names, err := status.Retired(tables, c.Target)
+	if err != nil {
+		return err
 	}
 	if err := board.Forget(a.ctx, names); err != nil {
 		return err
 	}
 	for _, name := range names {
-		if err := a.print(name, "forgot %s", printable(describe(name))); err != nil {
+		if err := a.print(name, "forgot %s", logging.Printable(name.Describe())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func describe(name status.Name) string {
-	if name.IsSink() {
-		return fmt.Sprintf("the sink of %s to %s", name.Topic, name.Target)
+func (a *app) printStatus(tables []status.Table) error {
+	if !a.json {
+		return status.Print(a.stdout, tables)
 	}
-	return "the source of " + name.Topic
-}
-
-// alert names each job that has failed or is too far behind.
-func alert(tables []status.Table, maxLag time.Duration) error {
-	problems := []error{errAlert}
 	for _, table := range tables {
-		for _, job := range table.Jobs() {
-			switch {
-			case job.Phase == stream.Failed:
-				problems = append(problems, fmt.Errorf("%s has failed", describe(job.Name)))
-			case job.Lag == nil && job.Phase != stream.Starting:
-				problems = append(problems, fmt.Errorf("%s is %s, and its lag is not known", describe(job.Name), job.Phase))
-			case job.Lag != nil && job.Lag.Duration() > maxLag:
-				problems = append(problems, fmt.Errorf("%s is %s behind", describe(job.Name), roughly(job.Lag.Duration())))
-			}
+		if err := a.print(table, ""); err != nil {
+			return err
 		}
 	}
-	if len(problems) == 1 {
-		return nil
-	}
-	return errors.Join(problems...)
+	return nil
 }

@@ -1,29 +1,22 @@
-package main
+package status
 
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/ladle-cdc/ladle/internal/status"
+	"github.com/ladle-cdc/ladle/internal/logging"
 )
 
-// printStatus gives a line for each job, and below them what needs more words.
-func (a *app) printStatus(tables []status.Table) error {
-	if a.json {
-		for _, table := range tables {
-			if err := a.print(table, ""); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+// Print writes a line for each job, and below them what needs more words.
+func Print(w io.Writer, tables []Table) error {
 	var notes strings.Builder
-	columns := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(columns, "TOPIC\tJOB\tPHASE\tROWS\tLAG\tSAFE VALUE")
 	for _, table := range tables {
 		for _, job := range table.Jobs() {
@@ -33,32 +26,32 @@ func (a *app) printStatus(tables []status.Table) error {
 			}
 			cells := []string{table.Topic, what, string(job.Phase), rowsInWords(job), lagInWords(job.Lag), cmp.Or(job.Safe, "-")}
 			for i := range cells {
-				cells[i] = printable(cells[i])
+				cells[i] = logging.Printable(cells[i])
 			}
 			fmt.Fprintln(columns, strings.Join(cells, "\t"))
 			for i, note := range notesOn(job) {
 				if i == 0 {
 					fmt.Fprintf(&notes, "\n%s, %s:\n", cells[0], cells[1])
 				}
-				fmt.Fprintf(&notes, "  %s\n", printable(note))
+				fmt.Fprintf(&notes, "  %s\n", logging.Printable(note))
 			}
 		}
 	}
 	if err := columns.Flush(); err != nil {
 		return err
 	}
-	_, err := fmt.Fprint(a.stdout, notes.String())
+	_, err := fmt.Fprint(w, notes.String())
 	return err
 }
 
-func rowsInWords(job status.Job) string {
+func rowsInWords(job Job) string {
 	if job.Expected > job.Written {
 		return fmt.Sprintf("%s (%d%%)", humanize.Comma(job.Written), 100*job.Written/job.Expected)
 	}
 	return humanize.Comma(job.Rows)
 }
 
-func lagInWords(lag *status.Lag) string {
+func lagInWords(lag *Lag) string {
 	switch {
 	case lag == nil:
 		return "unknown"
@@ -81,7 +74,7 @@ func roughly(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-func notesOn(job status.Job) (notes []string) {
+func notesOn(job Job) (notes []string) {
 	const moment = "2006-01-02 15:04:05 MST"
 	if job.HeldBy != "" {
 		notes = append(notes, fmt.Sprintf("held back for %s by %s", roughly(time.Since(job.HeldSince)), job.HeldBy))
@@ -99,4 +92,12 @@ func notesOn(job status.Job) (notes []string) {
 		notes = append(notes, fmt.Sprintf("last error, at %s in process %s: %s", e.At.Local().Format(moment), job.Process, e.Message))
 	}
 	return notes
+}
+
+// Describe names the job in a sentence.
+func (n Name) Describe() string {
+	if n.IsSink() {
+		return fmt.Sprintf("the sink of %s to %s", n.Topic, n.Target)
+	}
+	return "the source of " + n.Topic
 }

@@ -1,4 +1,5 @@
-package main
+// Package memory tunes the garbage collector for the number of jobs in the process.
+package memory
 
 import (
 	"os"
@@ -17,8 +18,8 @@ const (
 // Nothing touches it, so it takes no memory.
 var ballast []byte
 
-// tuneCollector is called again when there are more jobs. It leaves the user's own limit alone.
-func tuneCollector(jobs int) {
+// TuneCollector is called again when there are more jobs. It leaves the user's own limit alone.
+func TuneCollector(jobs int) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}

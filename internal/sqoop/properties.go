@@ -1,4 +1,4 @@
-package main
+package sqoop
 
 import (
 	"encoding/xml"
@@ -7,46 +7,47 @@ import (
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/settingsfile"
 )
 
 // hadoopOptions are the options that every Hadoop program takes, each with a value.
 var hadoopOptions = []string{"D", "conf", "fs", "jt", "files", "libjars", "archives"}
 
-// properties are Hadoop's settings by name.
-type properties map[string]string
+// Properties are Hadoop's settings by name.
+type Properties map[string]string
 
 // The properties that Ladle acts on.
 const (
-	propertyDefaultFS       = "fs.defaultFS"
-	propertyMetastore       = "hive.metastore.uris"
-	propertyCompress        = "mapreduce.output.fileoutputformat.compress"
-	propertyCodec           = "mapreduce.output.fileoutputformat.compress.codec"
-	propertyParquetCodec    = "parquet.compression"
-	propertyAvroCodec       = "avro.output.codec"
-	propertyCheckpointBytes = "sqoop.mysql.export.checkpoint.bytes"
-	propertyCheckpointSleep = "sqoop.mysql.export.sleep.ms"
-	propertyPrecision       = "sqoop.avro.logical_types.decimal.default.precision"
-	propertyScale           = "sqoop.avro.logical_types.decimal.default.scale"
-	propertyParseErrors     = "pgbulkload.parse.errors"
-	propertyDuplicateErrors = "pgbulkload.duplicate.errors"
-	propertyConstraints     = "pgbulkload.check.constraints"
-	propertyFilter          = "pgbulkload.filter"
-	propertyFieldDelimiter  = "pgbulkload.input.field.delim"
-	propertyOracleZone      = "oracle.sessionTimeZone"
-	propertyNullString      = "pgbulkload.null.string"
+	PropertyDefaultFS       = "fs.defaultFS"
+	PropertyMetastore       = "hive.metastore.uris"
+	PropertyCompress        = "mapreduce.output.fileoutputformat.compress"
+	PropertyCodec           = "mapreduce.output.fileoutputformat.compress.codec"
+	PropertyParquetCodec    = "parquet.compression"
+	PropertyAvroCodec       = "avro.output.codec"
+	PropertyCheckpointBytes = "sqoop.mysql.export.checkpoint.bytes"
+	PropertyCheckpointSleep = "sqoop.mysql.export.sleep.ms"
+	PropertyPrecision       = "sqoop.avro.logical_types.decimal.default.precision"
+	PropertyScale           = "sqoop.avro.logical_types.decimal.default.scale"
+	PropertyParseErrors     = "pgbulkload.parse.errors"
+	PropertyDuplicateErrors = "pgbulkload.duplicate.errors"
+	PropertyConstraints     = "pgbulkload.check.constraints"
+	PropertyFilter          = "pgbulkload.filter"
+	PropertyFieldDelimiter  = "pgbulkload.input.field.delim"
+	PropertyOracleZone      = "oracle.sessionTimeZone"
+	PropertyNullString      = "pgbulkload.null.string"
 )
 
 // olderPropertyNames are the names that Hadoop 1 used.
 var olderPropertyNames = map[string]string{
-	"fs.default.name": propertyDefaultFS, "mapred.output.compress": propertyCompress,
-	"mapred.output.compression.codec": propertyCodec,
+	"fs.default.name": PropertyDefaultFS, "mapred.output.compress": PropertyCompress,
+	"mapred.output.compression.codec": PropertyCodec,
 }
 
 var actedOnProperties = []string{
-	propertyDefaultFS, propertyMetastore, propertyCompress, propertyCodec, propertyParquetCodec, propertyAvroCodec,
-	propertyCheckpointBytes, propertyCheckpointSleep, propertyPrecision, propertyScale, propertyParseErrors,
-	propertyDuplicateErrors, propertyConstraints, propertyFilter, propertyFieldDelimiter, propertyNullString,
-	propertyOracleZone,
+	PropertyDefaultFS, PropertyMetastore, PropertyCompress, PropertyCodec, PropertyParquetCodec, PropertyAvroCodec,
+	PropertyCheckpointBytes, PropertyCheckpointSleep, PropertyPrecision, PropertyScale, PropertyParseErrors,
+	PropertyDuplicateErrors, PropertyConstraints, PropertyFilter, PropertyFieldDelimiter, PropertyNullString,
+	PropertyOracleZone,
 }
 
 // harmlessProperties are those of Sqoop's own that cannot change the result. Any
@@ -59,7 +60,7 @@ var harmlessProperties = []string{
 	"sqoop.metastore.client.enable.autoconnect",
 }
 
-func (p properties) takeHadoopOption(option, value string) error {
+func (p Properties) takeHadoopOption(option, value string) error {
 	switch option {
 	case "D":
 		name, value, ok := strings.Cut(value, "=")
@@ -68,14 +69,14 @@ func (p properties) takeHadoopOption(option, value string) error {
 		}
 		return p.set(strings.TrimSpace(name), value)
 	case "fs":
-		return p.set(propertyDefaultFS, value)
+		return p.set(PropertyDefaultFS, value)
 	case "conf":
 		return p.load(value)
 	}
 	return nil // the rest ship files to MapReduce
 }
 
-func (p properties) set(name, value string) error {
+func (p Properties) set(name, value string) error {
 	if newer, ok := olderPropertyNames[name]; ok {
 		name = newer
 	}
@@ -89,8 +90,8 @@ func (p properties) set(name, value string) error {
 	return nil
 }
 
-func (p properties) load(path string) error {
-	text, err := readSettingsFile("-conf", path)
+func (p Properties) load(path string) error {
+	text, err := settingsfile.ReadFile("-conf", path)
 	if err != nil {
 		return err
 	}
@@ -111,8 +112,8 @@ func (p properties) load(path string) error {
 	return nil
 }
 
-// number is a property that counts something, and zero when it is not set.
-func (p properties) number(name string) (int64, error) {
+// Number is a property that counts something, and zero when it is not set.
+func (p Properties) Number(name string) (int64, error) {
 	text, ok := p[name]
 	if !ok {
 		return 0, nil

@@ -1,62 +1,16 @@
-package main
+package sqoop
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"strings"
 
-	javaproperties "github.com/magiconair/properties"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/settingsfile"
 )
 
-// mostSettingsBytes bounds a file of options, properties or a password.
-const mostSettingsBytes = 4 << 20
-
-func asText(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
-
-// readSettings reads a small text file, as any editor saves it.
-func readSettings(r io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(asText(r), mostSettingsBytes+1))
-	if len(text) > mostSettingsBytes {
-		return "", fmt.Errorf("it is larger than %d MiB", mostSettingsBytes>>20)
-	}
-	return string(text), err
-}
-
-func readSettingsFile(flag, path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", fault.Usagef("%s: %w", flag, err)
-	}
-	defer file.Close()
-	text, err := readSettings(file)
-	if err != nil {
-		return "", fault.Usagef("%s %s: %w", flag, path, err)
-	}
-	return text, nil
-}
-
-func readPropertiesFile(flag, path string) (map[string]string, error) {
-	text, err := readSettingsFile(flag, path)
-	if err != nil {
-		return nil, err
-	}
-	// The library takes the \n of a \r\n for the end of a line that goes on.
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	file, err := (&javaproperties.Loader{Encoding: javaproperties.UTF8, DisableExpansion: true}).LoadBytes([]byte(text))
-	if err != nil { // its text may quote a password
-		return nil, fault.Usagef("%s %s is not a Java properties file", flag, path)
-	}
-	return file.Map(), nil
-}
-
-// expandOptionsFiles puts each --options-file's arguments in its place.
-func expandOptionsFiles(typed []string) ([]string, error) {
+// ExpandOptionsFiles puts each --options-file's arguments in its place.
+func ExpandOptionsFiles(typed []string) ([]string, error) {
 	var expanded []string
 	for i := 0; i < len(typed); i++ {
 		path, joined := strings.CutPrefix(typed[i], "--options-file=")
@@ -65,12 +19,13 @@ func expandOptionsFiles(typed []string) ([]string, error) {
 			continue
 		}
 		if !joined {
-			if i++; i == len(typed) {
+			i++
+			if i == len(typed) {
 				return nil, fault.Usagef("--options-file needs a value")
 			}
 			path = typed[i]
 		}
-		text, err := readSettingsFile("--options-file", path)
+		text, err := settingsfile.ReadFile("--options-file", path)
 		if err != nil {
 			return nil, err
 		}
@@ -93,7 +48,8 @@ func parseOptions(text string) (args []string, err error) {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "" || line[0] == '#':
 		case strings.HasSuffix(line, `\`):
 			if begun == "" && (line[0] == '"' || line[0] == '\'') {

@@ -1,8 +1,10 @@
-package main
+// Package progress shows how far running jobs have come.
+package progress
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"time"
@@ -12,19 +14,22 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
+	"github.com/ladle-cdc/ladle/internal/logging"
 	"github.com/ladle-cdc/ladle/internal/stream"
-	"github.com/ladle-cdc/ladle/pipeline"
 )
 
 const (
 	barInterval = 200 * time.Millisecond
 	logInterval = 30 * time.Second
-	mostBars    = 20
+	maxBars     = 20
 )
+
+// Job is a job that may be running.
+type Job interface{ Status() stream.Status }
 
 // meter turns a job's counts into words, with the rate over the last few seconds.
 type meter struct {
-	job     *pipeline.Job
+	job     Job
 	samples []stream.Status
 }
 
@@ -50,15 +55,15 @@ func (m *meter) read() (status stream.Status, words string) {
 	return status, words
 }
 
-// showProgress draws bars on a terminal, and elsewhere logs a line now and then.
-func (a *app) showProgress(jobs []*pipeline.Job) (stop func()) {
+// Show draws bars on a terminal, and elsewhere logs a line now and then.
+func Show(ctx context.Context, stderr io.Writer, logs *logging.Output, jobs []Job) (stop func()) {
 	done, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		if file, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) && len(jobs) <= mostBars {
+		if file, ok := stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) && len(jobs) <= maxBars {
 			// The terminal echoes ^C, which would shift the next drawing.
-			defer context.AfterFunc(a.ctx, func() { fmt.Fprint(file, "\r") })()
-			drawBars(file, jobs, done)
+			defer context.AfterFunc(ctx, func() { fmt.Fprint(file, "\r") })()
+			drawBars(file, logs, jobs, done)
 		} else {
 			logProgress(jobs, done)
 		}
@@ -75,17 +80,17 @@ func tick(interval time.Duration, done <-chan struct{}) bool {
 	}
 }
 
-func drawBars(terminal *os.File, jobs []*pipeline.Job, done <-chan struct{}) {
+func drawBars(terminal *os.File, logs *logging.Output, jobs []Job, done <-chan struct{}) {
 	if !tick(barInterval, done) { // a short job needs none
 		return
 	}
 	const steps = 1000
-	board := mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(30), mpb.WithRefreshRate(barInterval))
-	restore := logs.showOn(board) // log lines then scroll above the bars
+	display := mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(30), mpb.WithRefreshRate(barInterval))
+	restore := logs.ShowOn(display) // log lines then scroll above the bars
 	bars := make([]*mpb.Bar, len(jobs))
 	for i, job := range jobs {
 		m := &meter{job: job}
-		bars[i] = board.AddBar(steps+1, mpb.PrependDecorators(decor.Name(printable(job.Name), decor.WCSyncSpaceR)),
+		bars[i] = display.AddBar(steps+1, mpb.PrependDecorators(decor.Name(logging.Printable(job.Status().Name), decor.WCSyncSpaceR)),
 			mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { _, words := m.read(); return words })))
 	}
 	for running := true; running; running = tick(barInterval, done) {
@@ -101,17 +106,18 @@ func drawBars(terminal *os.File, jobs []*pipeline.Job, done <-chan struct{}) {
 	for _, bar := range bars {
 		bar.Abort(true)
 	}
-	board.Wait()
+	display.Wait()
 }
 
-func logProgress(jobs []*pipeline.Job, done <-chan struct{}) {
+func logProgress(jobs []Job, done <-chan struct{}) {
 	meters, logged := make([]meter, len(jobs)), make([]int64, len(jobs))
 	for tick(logInterval, done) {
 		for i, job := range jobs {
 			meters[i].job = job
-			if status, words := meters[i].read(); status.Written != logged[i] {
+			status, words := meters[i].read()
+			if status.Written != logged[i] {
 				logged[i] = status.Written
-				slog.Info(words, "job", job.Name)
+				slog.Info(words, "job", status.Name)
 			}
 		}
 	}

@@ -1,8 +1,10 @@
-package main
+package sqoop
 
 import (
 	"errors"
 	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 )
@@ -19,8 +21,21 @@ var refusals = map[string]string{
 	"boolean":  "booleans are written true and false; for other words, use a --query with CASE",
 }
 
-// clusterFlags tell Sqoop about Java and MapReduce.
-type clusterFlags struct {
+// Refusal says why a flag is not supported. It is empty for a flag that is.
+func Refusal(flag *kong.Flag) string { return refusals[flag.Tag.Get("refused")] }
+
+// RefuseFlags stops at the first flag that was given and is not supported.
+func RefuseFlags(parsed *kong.Context) error {
+	for _, step := range parsed.Path {
+		if step.Flag != nil && Refusal(step.Flag) != "" {
+			return fault.Usagef("--%s is not supported: %s", step.Flag.Name, Refusal(step.Flag))
+		}
+	}
+	return nil
+}
+
+// ClusterFlags tell Sqoop about Java and MapReduce.
+type ClusterFlags struct {
 	Driver                            string `hidden:""`
 	ConnectionManager                 string `hidden:""`
 	RelaxedIsolation                  bool   `hidden:""`
@@ -35,8 +50,8 @@ type clusterFlags struct {
 	PasswordAlias                     string `hidden:"" refused:"alias"`
 }
 
-// generatedCodeFlags name and place the class that Sqoop generates.
-type generatedCodeFlags struct {
+// GeneratedCodeFlags name and place the class that Sqoop generates.
+type GeneratedCodeFlags struct {
 	ClassName                string `hidden:""`
 	PackageName              string `hidden:""`
 	Outdir                   string `hidden:""`
@@ -45,8 +60,8 @@ type generatedCodeFlags struct {
 	EscapeMappingColumnNames string `hidden:""`
 }
 
-// importTuningFlags work around limits that Ladle does not have.
-type importTuningFlags struct {
+// ImportTuningFlags work around limits that Ladle does not have.
+type ImportTuningFlags struct {
 	Direct               bool  `hidden:""`
 	DirectSplitSize      int64 `hidden:""`
 	FetchSize            int64 `hidden:""`
@@ -74,15 +89,16 @@ func (utf8Name) UnmarshalText(name []byte) error {
 	return nil
 }
 
-type validateFlags struct {
+// ValidateFlags are --validate, and the Java classes that Sqoop lets a user choose for it.
+type ValidateFlags struct {
 	Validate                 bool   `help:"Count the rows on both sides, and fail if they differ."`
 	Validator                string `hidden:""`
 	ValidationThreshold      string `hidden:""`
 	ValidationFailurehandler string `hidden:""`
 }
 
-// check accepts only the classes that Sqoop itself uses.
-func (f validateFlags) check() error {
+// Check accepts only the classes that Sqoop itself uses.
+func (f ValidateFlags) Check() error {
 	for typed, own := range map[*string]string{
 		&f.Validator: "RowCountValidator", &f.ValidationThreshold: "AbsoluteValidationThreshold",
 		&f.ValidationFailurehandler: "AbortOnFailureHandler",
@@ -94,7 +110,8 @@ func (f validateFlags) check() error {
 	return nil
 }
 
-type otherStoreFlags struct {
+// OtherStoreFlags are those of HBase and Accumulo.
+type OtherStoreFlags struct {
 	HbaseTable           string `hidden:"" refused:"hbase"`
 	ColumnFamily         string `hidden:"" refused:"hbase"`
 	HbaseRowKey          string `hidden:"" refused:"hbase"`

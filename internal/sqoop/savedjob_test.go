@@ -1,4 +1,4 @@
-package main
+package sqoop
 
 import (
 	"bytes"
@@ -8,25 +8,25 @@ import (
 )
 
 func TestFlippedBitChangesNoSavedJob(t *testing.T) {
-	store := jobStore(t.TempDir())
+	store := Store(t.TempDir())
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	saved, err := store.job("orders")
+	saved, err := store.Job("orders")
 	check(err)
 	saved.Args, saved.LastValue = []string{"import", `--where="checksum" <> ''`, "checksum"}, "900"
-	saved.Pending = &pendingImport{Receipt: "r", LastValue: "1000", Target: []string{"--target-dir=t"}}
-	check(saved.save())
+	saved.Pending = &PendingImport{Receipt: "r", LastValue: "1000", Target: []string{"--target-dir=t"}}
+	check(saved.Save())
 	content, err := os.ReadFile(saved.path)
 	check(err)
-	load := func(content []byte) (*savedJob, error) {
+	load := func(content []byte) (*SavedJob, error) {
 		check(os.WriteFile(saved.path, content, 0o600))
-		job, err := store.job(saved.name)
+		job, err := store.Job(saved.Name)
 		check(err)
-		return job, job.load()
+		return job, job.Load()
 	}
 
 	intact, err := load(content)
