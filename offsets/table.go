@@ -15,6 +15,7 @@ type Table struct {
 	Job      Job       `json:"job"`
 	Snapshot *Snapshot `json:"snapshot,omitempty"` // nil once it is complete
 	Poll     *Poll     `json:"poll,omitempty"`     // nil without a check column
+	Log      *LogTable `json:"log,omitempty"`      // nil unless a log stream fills the topic
 	Server   *Server   `json:"server,omitempty"`
 	// Columns, in the order in which they were added, are kept under append, and
 	// with Added where rows are known by all their values.
@@ -25,6 +26,8 @@ type Table struct {
 	// Children are the tables whose rows are read through this one. Nil, as the first
 	// release stored it, means all that there are.
 	Children []string `json:"children,omitzero"`
+	// Deletes means that the topic was given a tombstone for each row that the table lost.
+	Deletes bool `json:"deletes,omitempty"`
 	// Mutable means that, under append, a later record of a key may replace an earlier one.
 	Mutable bool `json:"mutable,omitempty"`
 	// Sample, and how many keyless rows had no check value, let a short run under

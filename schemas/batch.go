@@ -25,6 +25,8 @@ type Batch struct {
 	// Deleted is empty, or says for each row whether it is a tombstone: a row
 	// with its key set and NULL elsewhere.
 	Deleted []bool
+	// Changes is empty, or says for each row how it came about. Only a topic stores it.
+	Changes []Change
 	// Offsets is empty, or gives each row's place in its topic partition or file.
 	Offsets   []int64
 	Partition int // of the topic that the rows came from
@@ -59,6 +61,7 @@ func (b *Batch) Release() {
 // Reset drops the rows and keeps the buffers.
 func (b *Batch) Reset() {
 	b.Data, b.Ends, b.Deleted, b.Offsets, b.Lossy = b.Data[:0], b.Ends[:0], b.Deleted[:0], b.Offsets[:0], 0
+	b.Changes = b.Changes[:0]
 }
 
 // Len is the number of rows.

@@ -34,6 +34,10 @@ type Plan struct {
 	// Table.Mutable. A sink with a History calls it before it stores the schema, and also
 	// in Check, so that a refused process does not fence the rightful one.
 	Resume func(context.Context, offsets.Position) error
+	// Stream names the log stream that the rows come from, if any. The sink then calls Join first in
+	// Open, and writes into that transaction. The source commits it, and the pipeline never calls Sink.Commit.
+	Stream string
+	Join   func(context.Context) (Transaction, error)
 }
 
 // Source reads rows.
