@@ -8,8 +8,12 @@ import (
 	"github.com/ladle-cdc/ladle/internal/formatversion"
 )
 
-// version numbers the stored form of a Position.
-const version = 1
+// These number the stored form of a Position. Only one from a log has the later, so an
+// older Ladle refuses to poll into such a topic, and still opens all others.
+const (
+	firstVersion = 1
+	version      = 2
+)
 
 // Position is how far a source has been read. At most one part is set. The zero
 // Position is the beginning, and also what a job that cannot resume commits.
@@ -46,7 +50,10 @@ type storedPosition struct {
 
 // MarshalJSON gives the stored form. Equal positions give equal bytes.
 func (p Position) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedPosition{version, plainPosition(p)})
+	if p.Table != nil && p.Table.Log != nil {
+		return json.Marshal(storedPosition{version, plainPosition(p)})
+	}
+	return json.Marshal(storedPosition{firstVersion, plainPosition(p)})
 }
 
 // UnmarshalJSON reads the stored form.

@@ -16,6 +16,7 @@ const (
 	Queued      Phase = "queued" // for its snapshot, behind other tables
 	Snapshot    Phase = "snapshot"
 	Polling     Phase = "polling"
+	Streaming   Phase = "streaming" // from the database's log
 	Reconciling Phase = "reconciling"
 	CatchingUp  Phase = "catching up"
 	Following   Phase = "following"
@@ -40,12 +41,22 @@ type State struct {
 	// HeldBy is the transaction that holds back the safe value or the first read.
 	HeldBy    string
 	HeldSince time.Time
-	// Current is a time such that all rows visible then have been sent. Only polling sets it.
+	// Current is a time such that all rows visible then have been sent. A snapshot does not set it.
 	Current time.Time
 	// Due is when a source that only reconciles should begin its next round.
 	Due     time.Time
-	Mended  int64  // rows that reconciling has published
-	Warning string // stands until the source clears it
+	Mended  int64     // rows that reconciling has published
+	Warning string    // stands until the source clears it
+	Log     *LogState // nil unless the source reads a log
+}
+
+// LogState is what the tables of one log stream have in common. It is replaced, and never changed.
+type LogState struct {
+	Stream string `json:"stream"`
+	// HeldBytes is how much log the database keeps for the stream, and RoomBytes how much
+	// more it will keep before the stream loses its place, or -1 without a limit.
+	HeldBytes int64 `json:"heldBytes"`
+	RoomBytes int64 `json:"roomBytes"`
 }
 
 // Report holds a job's State, through all of its attempts.
