@@ -11,6 +11,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/internal/fs"
+	"github.com/ladle-cdc/ladle/internal/glob"
 )
 
 // locate shares one connection among the locations of a file system.
@@ -61,7 +62,7 @@ func expand(system fs.FS, pattern string) ([]string, error) {
 	if _, err := system.Stat(pattern); !errors.Is(err, fs.ErrNotExist) {
 		return []string{pattern}, err
 	}
-	if !strings.ContainsAny(pattern, "*?[") {
+	if !glob.Is(pattern) {
 		return nil, nil
 	}
 	parents, err := expand(system, path.Dir(pattern))
@@ -80,7 +81,7 @@ func expand(system fs.FS, pattern string) ([]string, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			if ok, _ := path.Match(path.Base(pattern), entry.Name); ok && entry.Name[0] != '_' && entry.Name[0] != '.' { // a bad pattern matches nothing
+			if glob.Match(path.Base(pattern), entry.Name) && entry.Name[0] != '_' && entry.Name[0] != '.' {
 				matches = append(matches, path.Join(parent, entry.Name))
 			}
 		}

@@ -3,11 +3,10 @@ package topic
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/glob"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 )
 
@@ -22,31 +21,27 @@ func List(ctx context.Context, cluster kafka.Config, patterns []string) ([]strin
 	defer client.Close()
 	var names, existing []string
 	for _, pattern := range patterns {
-		if !strings.ContainsAny(pattern, "*?[") {
+		if !glob.Is(pattern) {
 			if err := kafka.CheckName(pattern); err != nil {
 				return nil, err
 			}
 			names = append(names, pattern)
 			continue
 		}
-		_, err := path.Match(pattern, "")
-		if err != nil {
+		if !glob.Valid(pattern) {
 			return nil, fault.Usagef("--topic %q is not a valid glob; use *, ? and [a-z]", pattern)
 		}
 		if existing == nil {
+			var err error
 			if existing, err = client.TopicNames(ctx); err != nil {
 				return nil, err
 			}
 		}
-		before := len(names)
-		for _, name := range existing {
-			if matches, _ := path.Match(pattern, name); matches {
-				names = append(names, name)
-			}
-		}
-		if len(names) == before {
+		matches := glob.Expand(pattern, existing)
+		if len(matches) == 0 {
 			return nil, fmt.Errorf("no topic at %s matches --topic %q; check it, or start ladle source first", cluster, pattern)
 		}
+		names = append(names, matches...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
