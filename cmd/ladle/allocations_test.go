@@ -35,7 +35,7 @@ func (h *hotPaths) run(command string, rows int) (allocations int) {
 	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	if err := (newApp(h.t.Context(), io.Discard, os.Stderr)).run(args); err != nil {
+	if err := newApp(h.t.Context(), io.Discard, os.Stderr).run(args); err != nil {
 		h.t.Fatalf("ladle %s: %v", command, err)
 	}
 	runtime.ReadMemStats(&after)

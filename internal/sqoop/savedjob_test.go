@@ -2,9 +2,15 @@ package sqoop
 
 import (
 	"bytes"
+	"errors"
 	"os"
+	"path/filepath"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
+
+	"github.com/ladle-cdc/ladle/internal/fault"
 )
 
 func TestFlippedBitChangesNoSavedJob(t *testing.T) {
@@ -45,5 +51,35 @@ func TestFlippedBitChangesNoSavedJob(t *testing.T) {
 	job, err := load(bytes.Replace(edited, []byte(intact.Checksum), nil, 1))
 	if err != nil || job.LastValue != "500" {
 		t.Fatalf("an edited job without a checksum gave %q, %v", job.LastValue, err)
+	}
+}
+
+func TestAJobIsLockedListedAndDeletedEvenIfDamaged(t *testing.T) {
+	store := Store(filepath.Join(t.TempDir(), "jobs"))
+	if _, err := store.Job("../outside"); !fault.IsUsage(err) {
+		t.Errorf("a path was taken for a name: %v", err)
+	}
+	job, err := store.Job("orders")
+	if err != nil {
+		t.Fatal(err)
+	}
+	unlock, err := job.Lock()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := job.Lock(); err == nil {
+		t.Error("the job was locked twice")
+	}
+	if err := errors.Join(job.CheckNew(), os.WriteFile(job.path, []byte("{"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if names, err := store.Names(); !slices.Equal(names, []string{"orders"}) || err != nil || job.CheckNew() == nil || job.Load() == nil {
+		t.Errorf("a damaged job must be listed, exist and fail to load; got %q, %v", names, err)
+	}
+	if err := errors.Join(job.Delete(), unlock()); err != nil {
+		t.Fatal(err)
+	}
+	if err := job.Delete(); err == nil || !strings.Contains(err.Error(), "there is no job orders") {
+		t.Errorf("deleting again gave %v", err)
 	}
 }
