@@ -9,22 +9,13 @@ sasl_port=$((port_base + 17))
 write_config() {
 	local secured=SASL_SSL://localhost:$sasl_ssl_port,SSL://localhost:$ssl_port,SASL_PLAINTEXT://localhost:$sasl_port
 	cat >"$data/server.properties" <<-EOF
-		process.roles=broker,controller
-		node.id=1
+		$(one_node_settings 2)
+		$(own_controller_settings)
 		listeners=PLAINTEXT://127.0.0.1:$port,CONTROLLER://127.0.0.1:$controller_port,${secured//localhost/127.0.0.1}
 		advertised.listeners=PLAINTEXT://127.0.0.1:$port,$secured
 		listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT
-		controller.listener.names=CONTROLLER
-		controller.quorum.voters=1@127.0.0.1:$controller_port
-		log.dirs=$data/topics
-		offsets.topic.replication.factor=1
-		offsets.topic.num.partitions=2
-		transaction.state.log.replication.factor=1
-		transaction.state.log.min.isr=1
-		transaction.state.log.num.partitions=2
 		share.coordinator.state.topic.replication.factor=1
 		share.coordinator.state.topic.min.isr=1
-		group.initial.rebalance.delay.ms=0
 		# A killed broker cannot register again until its old session has expired.
 		broker.session.timeout.ms=6000
 		broker.heartbeat.interval.ms=500

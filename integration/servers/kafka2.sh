@@ -8,17 +8,11 @@ processes=(kafka zookeeper)
 
 write_config() {
 	cat >"$data/server.properties" <<-EOF
+		$(one_node_settings 2)
 		broker.id=1
 		listeners=PLAINTEXT://127.0.0.1:$port
 		zookeeper.connect=127.0.0.1:$zookeeper_port
 		zookeeper.connection.timeout.ms=60000
-		log.dirs=$data/topics
-		offsets.topic.replication.factor=1
-		offsets.topic.num.partitions=2
-		transaction.state.log.replication.factor=1
-		transaction.state.log.min.isr=1
-		transaction.state.log.num.partitions=2
-		group.initial.rebalance.delay.ms=0
 	EOF
 }
 

@@ -7,20 +7,11 @@ oauth_port=$((port_base + 15))
 
 write_config() {
 	cat >"$data/server.properties" <<-EOF
-		process.roles=broker,controller
-		node.id=1
+		$(one_node_settings 1)
+		$(own_controller_settings)
 		listeners=PLAINTEXT://127.0.0.1:$port,CONTROLLER://127.0.0.1:$controller_port,SASL_SSL://127.0.0.1:$oauth_port
 		advertised.listeners=PLAINTEXT://127.0.0.1:$port,SASL_SSL://localhost:$oauth_port
-		controller.listener.names=CONTROLLER
 		listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL
-		controller.quorum.voters=1@127.0.0.1:$controller_port
-		log.dirs=$data/topics
-		offsets.topic.replication.factor=1
-		offsets.topic.num.partitions=1
-		transaction.state.log.replication.factor=1
-		transaction.state.log.min.isr=1
-		transaction.state.log.num.partitions=1
-		group.initial.rebalance.delay.ms=0
 		log.cleaner.backoff.ms=200
 		log.cleaner.dedupe.buffer.size=16777216
 		${more_classes:+create.topic.policy.class.name=TopicPolicy}

@@ -7,6 +7,29 @@ pins() { cat "$here/servers/$package.pom.xml"; }
 
 fetch() { from_maven; }
 
+# one_node_settings PARTITIONS prints the settings of a broker that is alone, with that many partitions in Kafka's own topics.
+one_node_settings() {
+	cat <<-EOF
+		log.dirs=$data/topics
+		offsets.topic.replication.factor=1
+		offsets.topic.num.partitions=$1
+		transaction.state.log.replication.factor=1
+		transaction.state.log.min.isr=1
+		transaction.state.log.num.partitions=$1
+		group.initial.rebalance.delay.ms=0
+	EOF
+}
+
+# own_controller_settings prints the settings of a broker that is its own KRaft controller.
+own_controller_settings() {
+	cat <<-EOF
+		process.roles=broker,controller
+		node.id=1
+		controller.listener.names=CONTROLLER
+		controller.quorum.voters=1@127.0.0.1:$controller_port
+	EOF
+}
+
 new_cluster_id() { head -c 16 /dev/urandom | basenc --base64url | tr -d = | sed 's/^./L/'; }
 
 # format_storage CLUSTER-ID
