@@ -74,14 +74,19 @@ func TestChaos(t *testing.T) {
 		stops = append(stops, shop.work(t, *seed+uint64(i)<<32))
 	}
 	outages := c.plannedOutages()
-	c.shares = len(outages) + 1
+	c.shares = len(outages) + 1 // one before each outage, and one after the last
+	for _, outage := range outages {
+		c.shares += outage.shares
+	}
 	c.deal(*faultCount - len(outages))
 	t.Logf("seed %d; the servers were ready after %v", *seed, time.Since(began).Round(time.Second))
 	for _, outage := range outages {
 		c.sufferShare()
-		outage()
+		outage.run()
 	}
-	c.shares = 1
+	if c.shares != 1 {
+		t.Fatalf("%d shares of faults are left after the outages, in place of one", c.shares)
+	}
 	c.sufferShare()
 	c.each(c.actors(), (*actor).ensureRunning)
 	for _, stop := range stops {
@@ -192,7 +197,7 @@ func (c *trial) each(actors []*actor, do func(*actor, context.Context) error) {
 
 // sufferShare has all actors at once go through the next part of their faults.
 func (c *trial) sufferShare() {
-	began, parts := time.Now(), max(c.shares, 1)
+	began, parts := time.Now(), c.shares
 	c.shares--
 	c.each(c.actors(), func(a *actor, ctx context.Context) error {
 		share := a.faults[:(len(a.faults)+parts-1)/parts]

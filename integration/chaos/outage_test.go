@@ -28,29 +28,43 @@ const (
 	dataNode    = "a DataNode"
 )
 
+// outage is a fault of servers.
+type outage struct {
+	run    func()
+	shares int // of the processes' faults, that they go through while it lasts
+}
+
 // plannedOutages kills all servers at once. On the clusters each kind of server also fails alone.
-func (c *trial) plannedOutages() []func() {
-	outages := []func(){func() { c.restart("kill", servers()...) }}
+func (c *trial) plannedOutages() []outage {
+	outages := []outage{{run: func() { c.restart("kill", servers()...) }}}
 	if !*onClusters {
 		return outages
 	}
 	for _, how := range []string{"kill", "pause"} {
 		for _, role := range []string{leader, coordinator, dataNode} {
-			outages = append(outages, func() { c.loseNode(how, role) })
+			outages = append(outages, c.nodeLoss(how, role))
 		}
 	}
 	for _, name := range []string{"postgres", "mysql", "mariadb", "controller", "namenode", "hive"} {
-		outages = append(outages, func() { c.restart("kill", name) })
+		outages = append(outages, outage{run: func() { c.restart("kill", name) }})
 	}
 	// A table sink has nothing to write while the sources' servers are silent.
 	waitForDatabasesOrFiles := slices.Concat(c.sources.actors, c.history.actors, c.merged.actors)
 	return append(outages,
-		func() { c.loseNode("stop", leader) },
-		func() { c.restart("stop", "postgres", "mysql", "mariadb") },
-		func() { c.freeze(c.hive.actors, "hive") },
-		func() { c.freeze(waitForDatabasesOrFiles, "postgres", "mysql", "namenode") },
-		func() { c.freeze(c.actors(), rig.Brokers...) },
+		c.nodeLoss("stop", leader),
+		outage{run: func() { c.restart("stop", "postgres", "mysql", "mariadb") }},
+		outage{run: func() { c.freeze(c.hive.actors, "hive") }},
+		outage{run: func() { c.freeze(waitForDatabasesOrFiles, "postgres", "mysql", "namenode") }},
+		outage{run: func() { c.freeze(c.actors(), rig.Brokers...) }},
 	)
+}
+
+func (c *trial) nodeLoss(how, role string) outage {
+	loss := outage{run: func() { c.loseNode(how, role) }}
+	if how != "pause" {
+		loss.shares = 1
+	}
+	return loss
 }
 
 // restart ends servers with "kill" or "stop", and starts them again.
