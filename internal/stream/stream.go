@@ -95,7 +95,7 @@ type Sink interface {
 	Write(ctx context.Context, lane int, b *schemas.Batch) error
 	// Commit stores the rows and the position together. No Write runs meanwhile.
 	// It is also called at each interval when nothing is new, which must be cheap.
-	// It fails with fault.ErrFenced once another sink has opened the target.
+	// Once another sink has opened the target, anything new fails with fault.ErrFenced.
 	Commit(ctx context.Context, p offsets.Position) error
 	// CheckOwner follows Open, and gives fault.ErrFenced if another process has
 	// opened the target since. Nothing else runs meanwhile.

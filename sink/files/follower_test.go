@@ -76,21 +76,6 @@ func TestZombieIsFenced(t *testing.T) {
 	})
 }
 
-func TestUncommittedRowsAreNotSkipped(t *testing.T) {
-	onBoth(t, func(t *testing.T, root string) {
-		config, table, rows := Config{TargetDir: root}, tableOf(orderColumns, false), numbered(0, 2000)
-		first := newAttempt(config, table, nil)
-		defer first.Close()
-		ok(t, errors.Join(first.start(), first.commit(rows[:1000]), first.send(rows[:1400])))
-		same(t, stored(t, root), rows[:1000])
-		ok(t, follow(config, table, rows...))
-		if err := first.commit(rows); !errors.Is(err, fault.ErrFenced) {
-			t.Fatalf("the old owner got %v", err)
-		}
-		same(t, stored(t, root), rows)
-	})
-}
-
 func TestUnfinishedManifest(t *testing.T) {
 	onBoth(t, func(t *testing.T, root string) {
 		config, table, rows := Config{TargetDir: root}, tableOf(orderColumns, false), numbered(0, 30)

@@ -10,7 +10,7 @@
 // Invariants:
 //   - A partition's rows and its line in ladle_offsets commit together, and only
 //     while the line names this sink as its owner. Otherwise a restart or a zombie
-//     would repeat rows. See TestResume and TestZombieIsFenced.
+//     would repeat rows. See TestConformance and TestFenceHoldsWithoutEviction.
 //   - An export without checkpoints, and a replay, change the table in one
 //     transaction. See TestFailedExportLeavesTableAsItWas and TestReplay.
 //   - Only the database compares keys, so the last record of a key wins under the

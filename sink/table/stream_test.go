@@ -28,7 +28,7 @@ func wantIs(t *testing.T, err, target error) {
 	}
 }
 
-func TestResume(t *testing.T) {
+func TestOffsetsTableKeepsTheWholePosition(t *testing.T) {
 	onEach(t, func(t *testing.T, s server) {
 		j := s.sink(Config{}, pairs, 2)
 		j.wantFrom()
@@ -37,8 +37,6 @@ func TestResume(t *testing.T) {
 		caughtUp := time.Date(2024, 2, 1, 9, 0, 0, 5, time.UTC)
 		p := offsets.Position{Topic: &offsets.Topic{Name: "shop.t", ID: "id-1", Next: []int64{2, 4}, Epochs: []int32{7, -1}, CaughtUp: caughtUp}}
 		must(t, j.Commit(t.Context(), p))
-		must(t, j.write(0, "4|never committed"))
-		j.flush()
 		must(t, j.Close())
 
 		j = s.sink(Config{}, pairs, 3)
@@ -46,7 +44,6 @@ func TestResume(t *testing.T) {
 		if got := j.from.Topic; got.ID != "id-1" || !slices.Equal(got.Epochs, p.Topic.Epochs) || !got.CaughtUp.Equal(caughtUp) {
 			t.Fatalf("resumes at %+v", got)
 		}
-		s.want(all, "1|a", "2|b", "3|c")
 		must(t, j.Close())
 		must(t, j.Commit(t.Context(), p)) // with nothing new it needs no connection
 
@@ -98,22 +95,6 @@ func TestCreatedTableKeepsNamesAndKeysDistinct(t *testing.T) {
 			return
 		}
 		wantError(t, err, "differ only by case", "--columns")
-	})
-}
-
-func TestZombieIsFenced(t *testing.T) {
-	onEach(t, func(t *testing.T, s server) {
-		old := s.sink(Config{}, pairs, 1)
-		must(t, old.send("1|a"))
-		must(t, old.write(0, "2|zombie"))
-		if s.Kind != "sqlite" { // where nothing can take a paused writer's lock
-			old.flush()
-		}
-		j := s.sink(Config{}, pairs, 1)
-		j.wantFrom(1)
-		must(t, j.send("2|successor"))
-		wantIs(t, old.commit(), fault.ErrFenced)
-		s.want(all, "1|a", "2|successor")
 	})
 }
 

@@ -2,7 +2,7 @@
 //
 // Invariant: rows and the source's position commit in one transaction, and a
 // new owner fences the old one before it reads that position. Otherwise a crash
-// or a paused process would lose or repeat rows. See TestResume and TestFencing.
+// or a paused process would lose or repeat rows. See TestConformance.
 //
 // Invariant: a position is committed before the first row, so a topic with
 // records and no position is not Ladle's. See TestCheckRefuses.

@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/kafka"
@@ -98,33 +97,30 @@ func (s *opened) resumedAt(rows int64) {
 	}
 }
 
-func TestResume(t *testing.T) {
+func TestUncommittedPositionIsIgnored(t *testing.T) {
+	k := kafkatest.New(t)
+	s := open(t, k, Config{}, keyed(t))
+	must(t, s.publish(1, "1|a"))
+	s.leaveOpen("2|lost")
+	// As if killed between writing the position and committing it.
+	entry, err := state{Position: at(2), Topic: s.topic.ID(), Ends: s.sender.ends}.entry(k.Name)
+	must(t, errors.Join(err, s.producer.Put(t.Context(), s.positions, entry)))
+
+	s = open(t, k, Config{}, keyed(t))
+	s.resumedAt(1)
+	kafkatest.Same(t, s.recall(nil), []string{"1|a"})
+}
+
+func TestRowsAreSpreadAndRecalledFromABookmark(t *testing.T) {
 	for _, table := range []*schemas.Table{keyed(t), keyless(t)} {
 		k := kafkatest.New(t)
-		open(t, k, Config{}, table).leaveOpen("0|before the first commit")
-
 		s := open(t, k, Config{}, table)
-		if !s.from.IsZero() {
-			t.Fatalf("a new topic starts at %+v", s.from)
+		for n := 0; n < 3000; n += 100 {
+			must(t, s.write(n/1000, numbered(n, n+100)...))
 		}
-		var lanes errgroup.Group
-		for lane := range 3 {
-			lanes.Go(func() (err error) {
-				for n := lane * 1000; n < (lane+1)*1000 && err == nil; n += 100 {
-					err = s.write(lane, numbered(n, n+100)...)
-				}
-				return err
-			})
-		}
-		must(t, lanes.Wait())
 		must(t, s.Commit(t.Context(), at(3000)))
-		s.leaveOpen("0|lost")
-		// As if killed between writing the position and committing it.
-		entry, err := state{Position: at(9999), Topic: s.topic.ID(), Ends: s.sender.ends}.entry(k.Name)
-		must(t, errors.Join(err, s.producer.Put(t.Context(), s.positions, entry)))
 
 		s = open(t, k, Config{}, table)
-		s.resumedAt(3000)
 		bookmark := s.Bookmark()
 		if len(bookmark) != DefaultPartitions || slices.Min(bookmark) < 500 {
 			t.Fatalf("the rows are spread as %v", bookmark)
@@ -132,29 +128,6 @@ func TestResume(t *testing.T) {
 		must(t, s.publish(3010, numbered(3000, 3010)...))
 		kafkatest.Same(t, s.recall(nil), numbered(0, 3010))
 		kafkatest.Same(t, s.recall(bookmark), numbered(3000, 3010))
-	}
-}
-
-func TestFencing(t *testing.T) {
-	for name, wake := range map[string]func(*opened) error{
-		"with rows":     func(s *opened) error { return s.publish(3, "3|zombie") },
-		"only a commit": func(s *opened) error { return s.Commit(t.Context(), at(3)) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			k := kafkatest.New(t)
-			old := open(t, k, Config{}, keyed(t))
-			must(t, old.publish(1, "1|a"))
-			old.leaveOpen("2|zombie")
-			s := open(t, k, Config{}, keyed(t))
-			s.resumedAt(1)
-			must(t, s.write(0, "2|b"))
-			if err := wake(old); !errors.Is(err, fault.ErrFenced) || fault.IsTransient(err) {
-				t.Fatalf("the old owner got %v", err)
-			}
-			must(t, old.Close())
-			must(t, s.Commit(t.Context(), at(2)))
-			kafkatest.Same(t, s.recall(nil), []string{"1|a", "2|b"})
-		})
 	}
 }
 
