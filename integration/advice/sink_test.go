@@ -52,6 +52,7 @@ func TestSinkAdvisesAdopt(t *testing.T) {
 			rig.Must(t, r.source(c.flags)...)
 			sink := r.command("sink", "--once", "--target-dir", dir, "--as-textfile")
 			if c.replays {
+				advisedCommand(t, r.command("sink", "--once", "--target-dir", dir, "--as-textfile", "--adopt"), c.says)
 				replay := r.command(advisedCommand(t, sink, c.says), "--target-dir", dir, "--as-textfile")
 				mustFollow(t, replay, says("to replace them")...)
 				rig.Must(t, sink...)

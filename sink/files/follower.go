@@ -79,16 +79,19 @@ func (f *follower) fit(ctx context.Context, stored *dataset.Manifest) (adopted b
 		return stored.Adopted, nil
 	}
 	files, err := f.existingFiles(ctx)
-	switch {
-	case err != nil || len(files) == 0:
+	if err != nil || len(files) == 0 {
 		return false, err
-	case !f.Adopt:
+	}
+	repeats, err := f.wouldRepeat(ctx, files)
+	switch {
+	case err != nil:
+		return false, err
+	case !f.Adopt || repeats:
 		// Another sink may have begun since the manifest was looked for.
 		if stored, _ := f.dir.Peek(); stored != nil {
 			return f.fit(ctx, stored)
 		}
-		return false, fmt.Errorf("%s holds files that this sink did not write, such as %s; %s, or choose another directory",
-			f.target, path.Join(files[0].Partition, files[0].Name), f.adoptAdvice())
+		return false, f.errForeignFile(files[0])
 	}
 	for _, file := range slices.CompactFunc(slices.Clone(files), func(a, b dataset.File) bool { return a.Partition == b.Partition }) {
 		if file.Partition != "" {
@@ -100,6 +103,20 @@ func (f *follower) fit(ctx context.Context, stored *dataset.Manifest) (adopted b
 	return true, f.layout.checkFiles(ctx, f.dir, files)
 }
 
+// wouldRepeat reports whether adopting some files could give a row twice: the topic has
+// the whole table, and its rows are added to those of the files without matching their keys.
+func (f *follower) wouldRepeat(ctx context.Context, files []dataset.File) (bool, error) {
+	if !f.Adopt || f.layout.merges || f.plan.Partial {
+		return false, nil
+	}
+	return f.layout.hasRows(ctx, f.dir, files)
+}
+
+func (f *follower) errForeignFile(file dataset.File) error {
+	return fmt.Errorf("%s holds files that this sink did not write, such as %s; %s, or choose another directory",
+		f.target, path.Join(file.Partition, file.Name), f.adoptAdvice())
+}
+
 // adoptAdvice says what to do with files from elsewhere. Only a sink that merges matches their rows with the topic's.
 func (f *follower) adoptAdvice() string {
 	switch {
@@ -108,7 +125,8 @@ func (f *follower) adoptAdvice() string {
 	case f.plan.Partial:
 		return "take them over with --adopt, which repeats any of their rows that the topic has too"
 	}
-	return "taking them over would repeat each row that the topic has too, so replace them by the topic's rows with ladle replay --adopt"
+	return "taking them over would repeat each row that the topic has too, so replace them by the topic's rows with ladle replay --adopt, " +
+		"or keep them and follow a topic that was published from the last value in them"
 }
 
 func (f *follower) checkFooting(stored *dataset.Manifest) error {

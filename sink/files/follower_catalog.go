@@ -25,7 +25,7 @@ func (f *follower) reconcile(ctx context.Context, next *dataset.Manifest) error 
 		pending[partition] = true
 	}
 	if last.Catalog == "" && (last.Table != nil || f.Adopt) {
-		if err := f.addUnlisted(next, shown, pending); err != nil {
+		if err := f.addUnlisted(ctx, next, shown, pending); err != nil {
 			return err
 		}
 	}
@@ -55,19 +55,36 @@ func (f *follower) reconcile(ctx context.Context, next *dataset.Manifest) error 
 }
 
 // addUnlisted adds the partitions of a plain directory that is getting a catalog.
-func (f *follower) addUnlisted(next *dataset.Manifest, shown map[string]string, pending map[string]bool) error {
+func (f *follower) addUnlisted(ctx context.Context, next *dataset.Manifest, shown map[string]string, pending map[string]bool) error {
 	// After a switch, what the catalog does not list is replaced data.
 	if switched, err := f.dir.Has(dataset.DataDir); switched || err != nil {
 		return err
 	}
 	files, err := f.dir.Files(nil)
-	for _, file := range files {
-		if _, listed := shown[file.Partition]; !listed {
-			next.Dirs[file.Partition], pending[file.Partition] = file.Partition, true
-			next.Adopted = next.Adopted || f.manifest.Table == nil
-		}
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, f.layout.checkPartitions(f.dir, files))
+	if err := f.layout.checkPartitions(f.dir, files); err != nil {
+		return err
+	}
+	unlisted := slices.DeleteFunc(files, func(file dataset.File) bool {
+		_, listed := shown[file.Partition]
+		return listed
+	})
+	if len(unlisted) > 0 && f.manifest.Table == nil {
+		repeats, err := f.wouldRepeat(ctx, unlisted)
+		if err != nil {
+			return err
+		}
+		if repeats {
+			return f.errForeignFile(unlisted[0])
+		}
+		next.Adopted = true
+	}
+	for _, file := range unlisted {
+		next.Dirs[file.Partition], pending[file.Partition] = file.Partition, true
+	}
+	return nil
 }
 
 // renewLiveDir gives the view of live rows an empty directory, if there is such a view.

@@ -232,15 +232,22 @@ func (l *layout) checkFiles(ctx context.Context, dir dataset.Dir, files []datase
 	if err := l.checkPartitions(dir, files); err != nil {
 		return err
 	}
+	_, err := l.hasRows(ctx, dir, files)
+	return err
+}
+
+// hasRows reads files written by others up to their first rows.
+func (l *layout) hasRows(ctx context.Context, dir dataset.Dir, files []dataset.File) (bool, error) {
 	for _, file := range files {
 		err := dir.Read(ctx, file, l.reading, l.fileTable, func(*schemas.Batch) error { return errSampled })
-		if errors.Is(err, errSampled) {
-			break
-		} else if errors.Is(err, schemas.ErrUnknownZone) {
-			return err
-		} else if err != nil {
-			return fmt.Errorf("%w; give the format flags that the existing files were written with", err)
+		switch {
+		case errors.Is(err, errSampled):
+			return true, nil
+		case errors.Is(err, schemas.ErrUnknownZone):
+			return false, err
+		case err != nil:
+			return false, fmt.Errorf("%w; give the format flags that the existing files were written with", err)
 		}
 	}
-	return nil
+	return false, nil
 }
