@@ -43,6 +43,22 @@ func TestMySQLTimestampInLocalTime(t *testing.T) {
 	}
 }
 
+func TestPartFilesKeepTheirZoneWhenCopiedAlone(t *testing.T) {
+	m := newMachine(t, testenv.Postgres, `CREATE TABLE t (id int PRIMARY KEY, at timestamptz); CREATE TABLE back (LIKE t);
+		INSERT INTO t VALUES (1, '2024-03-01 18:00:00Z')`)
+	const inShanghai = " --time-zone " + shanghai
+	m.run("import $DB --table t --target-dir first" + inShanghai)
+	m.db.Exec(t, secondRow)
+	m.run("import $DB --table t --target-dir second --where id=2" + inShanghai)
+	m.run("merge --new-data second --onto first --target-dir merged --merge-key id --columns id,at")
+	m.run("import $DB --table t --target-dir first --where id=2 --append")
+	for _, dir := range []string{"first", "merged"} {
+		m.shell("mkdir copy-" + dir + "; cp " + dir + "/part-* copy-" + dir)
+		m.exportsTheSame("--export-dir copy-" + dir)
+		m.run("verify $DB --table t --target-dir copy-" + dir)
+	}
+}
+
 func TestOnlyAZoneThatMattersIsAskedFor(t *testing.T) {
 	m := newMachine(t, testenv.Postgres, instants+"; INSERT INTO wall VALUES (1, '2024-03-02 02:00:00')")
 	local := m.with("TZ=" + shanghai)

@@ -22,7 +22,7 @@ import (
 // that every way of copying keeps it, and joining a directory's files adds nothing:
 //
 //	_ladle1~text~fields-09~zone-Asia@Shanghai   an empty file, for its directory and the partitions below
-//	part-m-00000.ladle1~hive~zone-UTC.gz        a Hive table's file, for itself
+//	part-m-00000.ladle1~hive~zone-UTC.gz        a file of a Hive table, or with times that are not in UTC, for itself
 type Label struct {
 	Text *text.Options // the delimiters, escapes and NULL words; nil if not known
 	Zone *schemas.Zone // nil if not known

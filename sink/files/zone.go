@@ -69,11 +69,15 @@ func (t *target) label(ctx context.Context, l *layout, stored *dataset.Manifest)
 	if t.Catalog != nil || l.spec.Text.Hive { // such files are often copied alone, and Sqoop's scripts do not depend on their names
 		l.suffix = l.label.Suffix()
 	}
-	if t.Catalog != nil || stored != nil || !was.stays {
-		return nil
-	}
-	if was.Text == nil { // the flags may not be those of the files that stay
+	joinsImport := t.Catalog == nil && stored == nil && was.stays
+	if joinsImport && was.Text == nil { // the flags may not be those of the files that stay
 		l.label.Text = nil
+	}
+	if l.suffix == "" && matters && !l.Zone.IsUTC() { // a copy of the file alone would otherwise pass for UTC
+		l.suffix = l.label.Suffix()
+	}
+	if !joinsImport {
+		return nil
 	}
 	return t.checkLabel(was.Label, l.label)
 }
