@@ -172,9 +172,13 @@ func TestOtherProgramsReadWhatImportWrote(t *testing.T) {
 	}
 }
 
-func TestValueEqualToAChosenNullWordIsCounted(t *testing.T) {
-	s := newShell(t, testenv.SQLite, fruit)
-	s.run("import $DB --table t --columns name --null-string fig", "1 values changed")
+func TestValueEqualToAChosenNullWordStaysOrStops(t *testing.T) {
+	s := newShell(t, testenv.SQLite, fruit+"; CREATE TABLE back (id integer PRIMARY KEY, name text, at timestamp)")
+	s.exits(1, "import $DB --table t --null-string fig --fields-terminated-by '|'", "would be read back as NULL")
+	s.exits(1, "import $DB --table t --null-non-string 2", "--null-non-string")
+	s.run("import $DB --table t --null-string fig")
+	s.run("export $DB --table back --export-dir t")
+	equal(t, "rows", s.tsv("back"), s.tsv("t"))
 }
 
 func TestExportTakesTheImportsMapColumnJava(t *testing.T) {

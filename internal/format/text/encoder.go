@@ -178,13 +178,13 @@ func (e *Encoder) appendField(dst, text []byte, n int) ([]byte, error) {
 	}
 	enclose := e.quoteAll || e.implied && len(text) == 0 && len(e.columns) == 1
 	if string(text) == c.word.text {
+		quotesHelp := e.implied && (c.Kind == schemas.String || len(text) == 0)
 		switch {
-		case c.word.chosen && c.word.text != `\N`: // any other word may be meant as a filler
-			e.lossy++
-			return append(dst, c.null...), nil
-		case !e.implied && c.word.chosen:
+		case !quotesHelp && c.Kind != schemas.String:
+			return dst, fmt.Errorf(`the value %s would be read back as NULL; choose another word, as in --null-non-string '\\N'`, schemas.Quote(text))
+		case !quotesHelp && c.word.text == hiveNull:
 			return dst, fmt.Errorf("the value %s would be read back as NULL; give --null-string a word that no row holds", schemas.Quote(text))
-		case !e.implied:
+		case !quotesHelp:
 			return dst, fmt.Errorf(`the value %s would be read back as NULL; choose another word, as in --null-string '\\N'`, schemas.Quote(text))
 		}
 		enclose = true
@@ -273,15 +273,12 @@ func (e *Encoder) appendHive(dst, text []byte, c *columnEncoding) ([]byte, error
 	if string(dst[start:]) != c.null {
 		return dst, nil
 	}
-	if len(text) == 0 {
-		e.lossy++
-		return dst, nil
-	}
 	// Hive looks for NULL before it unescapes, so a needless escape tells the two apart.
 	if at := bytes.IndexFunc(text, func(r rune) bool { return r != 'n' && r != 'r' }); canEscape && at >= 0 && len(text) == len(c.null) {
 		return slices.Insert(dst, start+at, e.escape), nil
 	}
-	return dst, fmt.Errorf("the value %s would be NULL to Hive; change the table's serialization.null.format", schemas.Quote(text))
+	return dst, fmt.Errorf("the value %s would be NULL to Hive; change the table's serialization.null.format, "+
+		"which for a new table is the word of --null-string", schemas.Quote(text))
 }
 
 func (e *encoding) appendHiveEscaped(dst, text []byte) []byte {

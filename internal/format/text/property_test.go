@@ -71,7 +71,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		f := randomFormat(r)
 		table, rows := randomRows(r)
 		data, lossy, err := formattest.Encode(f, table, formattest.Batch(table, rows...))
-		if _, refused := errors.AsType[*schemas.ValueError](err); refused && !f.dialect.implied {
+		if _, refused := errors.AsType[*schemas.ValueError](err); refused && (!f.dialect.implied || f.dialect.nullOther.text == "0") {
 			continue
 		}
 		var got [][]string
@@ -81,17 +81,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 				got, err = formattest.Read(f, table, data, nil)
 			}
 		}
-		changed := int64(0)
-		for i := range min(len(got), len(rows)) {
-			for n, value := range got[i] {
-				if value != rows[i][n] {
-					if changed++; value != null {
-						changed = -1 << 20
-					}
-				}
-			}
-		}
-		if err != nil || len(got) != len(rows) || changed != lossy {
+		if err != nil || lossy > 0 || !slices.EqualFunc(got, rows, slices.Equal) {
 			t.Fatalf("seed %d, %+v, %v:\n%q became\n%q and then\n%q, with %d changes and the error %v",
 				seed, *f.dialect, table.Columns, rows, data, got, lossy, err)
 		}
