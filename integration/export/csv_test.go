@@ -37,6 +37,25 @@ func TestPsqlsCSV(t *testing.T) {
 	}
 }
 
+func TestPsqlsNullTextIsNeverEmptyText(t *testing.T) {
+	t.Parallel()
+	d := newTarget(t, "postgres")
+	d.Exec(t, `CREATE TABLE a (id int, note text, raw bytea); CREATE TABLE b (LIKE a);
+		INSERT INTO a VALUES (1, NULL, NULL), (2, 'null', ''), (3, '', '\x00')`)
+	load := func(rows string, flags ...string) []string {
+		file := filepath.Join(t.TempDir(), "a.csv")
+		d.Exec(t, "TRUNCATE b")
+		testenv.Output(t, "psql", d.URL, "-c", `\copy (SELECT * FROM a WHERE `+rows+`) TO '`+file+`' CSV`)
+		return d.args("b", file, flags...)
+	}
+	rig.Must(t, load("true")...)
+	d.want("SELECT b::text FROM b ORDER BY id", d.rows("SELECT a::text FROM a ORDER BY id")...)
+
+	fail(t, load("id < 3"), "line 1", "--input-null-string ''")
+	rig.Must(t, load("id < 3", "--input-null-string", "")...)
+	d.want("SELECT b::text FROM b ORDER BY id", d.rows("SELECT a::text FROM a WHERE id < 3 ORDER BY id")...)
+}
+
 func TestEmptyFieldsOfMySQLsTypes(t *testing.T) {
 	t.Parallel()
 	d := newTarget(t, "mysql")

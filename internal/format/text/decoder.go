@@ -22,6 +22,10 @@ type Decoder struct {
 	hasIndex     bool // the file's header shows that its rows start with one
 	// quotesKeepText means that a NULL word in quotes is text.
 	quotesKeepText bool
+	// emptyBytesAreNull means that the writer leaves every NULL empty.
+	emptyBytesAreNull bool
+	// mayBeEmpty lists the columns of text and binary, while it is not known how the file spells NULL.
+	mayBeEmpty []int
 
 	// sample gives the start of the file, for the wording of errors. It is nil where there is no file.
 	sample func() (start []byte, spent bool)
@@ -153,7 +157,7 @@ func (d *Decoder) isNull(c *columnDecoding, f *field) bool {
 	case len(f.text) > 0 || c.kind == schemas.String:
 		return false
 	case c.kind == schemas.Bytes:
-		return !d.hive && d.leavesNullsEmpty()
+		return d.emptyBytesAreNull || !d.hive && d.leavesNullsEmpty()
 	}
 	return true
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -41,39 +40,6 @@ func refusingHiveNull(c schemas.Column, parse schemas.ParseFunc) schemas.ParseFu
 	}
 }
 
-// mayLeaveNullsEmpty reports whether a file could show, by nullSpelling, that its empty text is NULL.
-func (d *Decoder) mayLeaveNullsEmpty() bool {
-	return !d.nullString.chosen && (!d.nullOther.chosen || d.nullOther.text == "") &&
-		slices.ContainsFunc(d.columns, func(c columnDecoding) bool { return c.neverEmpty })
-}
-
-// nullSpelling reports whether the row last split shows how its file spells NULL, and whether that is as nothing.
-func (d *Decoder) nullSpelling() (empty, shown bool) {
-	if d.err != nil || d.count != len(d.columns) || d.checkNotEmpty() != nil {
-		return false, false
-	}
-	for i := range d.fields {
-		switch c, f := &d.columns[i], &d.fields[i]; {
-		case f.quoted:
-		case len(f.text) == 0 && c.neverEmpty:
-			return true, true
-		case len(f.text) > 0 && c.kind != schemas.String && string(f.text) == c.null:
-			return false, true
-		}
-	}
-	return false, false
-}
-
-// takeEmptyForNull makes an empty field NULL in every column, unless it is in quotes.
-func (d *Decoder) takeEmptyForNull() {
-	d.quotesKeepText = true
-	for i := range d.columns {
-		if c := &d.columns[i]; c.kind == schemas.String || c.kind == schemas.Bytes {
-			c.null = ""
-		}
-	}
-}
-
 // isBlank reports whether the line last split is white space that cannot be a row.
 func (d *Decoder) isBlank() bool {
 	return d.count == 1 && (len(d.columns) > 1 && d.skipped == nil || errors.Is(d.err, errNoSkippedField)) && !d.shortRows &&
@@ -83,7 +49,7 @@ func (d *Decoder) isBlank() bool {
 var (
 	errBlankValue = errors.New("a blank line in a file of one column could be a value or nothing; " +
 		`remove it, or give --input-null-string '' --input-null-non-string '' to load it as NULL`)
-	errBlankText = fmt.Errorf(`%w, or --input-optionally-enclosed-by '"' to load it as empty text`, errBlankValue)
+	errBlankText = fmt.Errorf(`%w, or --input-optionally-enclosed-by '"' --input-null-string null to load it as empty text`, errBlankValue)
 
 	errOnlyDelimiters = errors.New("the row has nothing but delimiters, as a spreadsheet saves a blank row; " +
 		"remove it, or give --input-null-non-string '' to load it")

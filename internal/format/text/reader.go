@@ -34,7 +34,13 @@ type reader struct {
 
 	sample  func() []byte
 	sampled atomic.Int64 // in bytes
-	survey  survey
+	// What a file of unknown origin shows of itself, on which every part must agree.
+	index func() ([]int, error)
+	nulls struct {
+		once     sync.Once
+		evidence nullEvidence
+		err      error
+	}
 
 	mu     sync.Mutex
 	starts []place // of the first parts, as far as known
@@ -46,7 +52,7 @@ func (f *Format) NewReader(file format.File, t *schemas.Table) (format.Reader, e
 		return nil, fmt.Errorf("%s is text, which does not say what its columns are; a table must describe them", file.Name)
 	}
 	r := &reader{format: f, file: file, table: t, parts: 1, starts: []place{{line: 1}}}
-	r.sample = sync.OnceValue(r.readSample)
+	r.sample, r.index = sync.OnceValue(r.readSample), sync.OnceValues(r.findIndex)
 	if f.codec == compress.None && f.charset == nil {
 		r.parts = int(max(file.Size/f.partBytes, 1))
 	}
@@ -126,7 +132,7 @@ func (r *reader) Read(ctx context.Context, part int, emit func(*schemas.Batch) e
 	if err != nil {
 		return err
 	}
-	decoder, err := r.decoder(ctx, part)
+	decoder, err := r.decoder(part)
 	if err != nil {
 		return err
 	}
@@ -150,14 +156,14 @@ func (r *reader) Read(ctx context.Context, part int, emit func(*schemas.Batch) e
 		if decoder.isBlank() {
 			continue
 		}
-		if err := r.readRow(decoder, out, text, line, first); err != nil {
+		if err := r.readRow(ctx, decoder, out, text, line, first); err != nil {
 			return err
 		}
 		first = false
 	}
 }
 
-func (r *reader) readRow(d *Decoder, out *format.Rows, text []byte, line int64, first bool) error {
+func (r *reader) readRow(ctx context.Context, d *Decoder, out *format.Rows, text []byte, line int64, first bool) error {
 	if first {
 		header, err := r.skipsFirstRow(d, text)
 		if err != nil { // not a bad row to set aside: the file's other rows may be misread
@@ -183,8 +189,13 @@ func (r *reader) readRow(d *Decoder, out *format.Rows, text []byte, line int64, 
 	if err := d.checkNotEmpty(); err != nil {
 		return out.Reject(line, d.badRow(text, "", err))
 	}
+	doubt := r.settleNulls(ctx, d)
 	var bad *schemas.BadRow
-	if out.Data, bad = d.appendFields(out.Data, text); bad == nil {
+	out.Data, bad = d.appendFields(out.Data, text)
+	if bad == nil && doubt != nil { // the error of a bad row may name the file's own word for NULL
+		return fmt.Errorf("%s: %w", out.Locate(line), doubt)
+	}
+	if bad == nil {
 		return out.EndRowAt(line)
 	}
 	if d.err != nil && d.breaks > 0 && !errors.Is(d.err, errNoSkippedField) { // where the next row starts is anyone's guess

@@ -2,65 +2,45 @@ package text
 
 import (
 	"bytes"
-	"context"
 	"math"
-	"sync"
 )
 
-// survey is what a file of unknown origin shows of itself, and what every part must agree on.
-type survey struct {
-	once      sync.Once
-	index     []int // the places of the fields that its header gives no name
-	emptyNull bool
-	err       error
-}
-
 // decoder prepares for a part.
-func (r *reader) decoder(ctx context.Context, part int) (*Decoder, error) {
-	d, s := r.format.decoder(r.table, false), &r.survey
+func (r *reader) decoder(part int) (*Decoder, error) {
+	d := r.format.decoder(r.table, false)
 	d.sample = r.lendSample
-	if !d.options.Wary || part == 0 && !d.mayLeaveNullsEmpty() { // the first part meets the header itself
+	r.watchNulls(d)
+	if !d.options.Wary || part == 0 { // the first part meets the header itself
 		return d, nil
 	}
-	s.once.Do(func() { s.err = r.runSurvey(ctx) })
-	if s.index != nil {
-		d.skipped, d.hasIndex = s.index, true
+	index, err := r.index()
+	if index != nil {
+		d.skipped, d.hasIndex = index, true
 	}
-	if s.emptyNull {
-		d.takeEmptyForNull()
-	}
-	return d, s.err
+	return d, err
 }
 
-// runSurvey reads the first row. If an empty field may be how the file spells NULL, as in
-// psql's CSV, it goes on up to the first NULL that shows the spelling.
-func (r *reader) runSurvey(ctx context.Context) error {
-	d, s := r.format.decoder(r.table, false), &r.survey
+// findIndex gives the places of the fields that the file's header gives no name.
+func (r *reader) findIndex() ([]int, error) {
+	d := r.format.decoder(r.table, false)
 	rows, err := r.open(place{line: 1}, &d.splitter)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	searching := d.mayLeaveNullsEmpty()
-	for first := true; (first || searching) && ctx.Err() == nil; {
+	for {
 		text, err := rows.scan(math.MaxInt64)
 		if text == nil {
-			return err
+			return nil, err
 		}
-		if d.isBlank() {
-			continue
-		}
-		if first {
-			d.skipIndex()
-			first = false
-		}
-		if d.hasIndex {
-			s.index = d.skipped
-		}
-		if empty, shown := d.nullSpelling(); shown && searching {
-			s.emptyNull, searching = empty, false
+		if !d.isBlank() {
+			break
 		}
 	}
-	return ctx.Err()
+	d.skipIndex()
+	if !d.hasIndex {
+		return nil, nil
+	}
+	return d.skipped, nil
 }
 
 func (r *reader) lendSample() (start []byte, spent bool) {
