@@ -122,8 +122,25 @@ func TestDamagedFiles(t *testing.T) {
 	for _, compression := range compressions {
 		f := mustNew(t, compression)
 		data := st.Write(t, f, st.Edges(t, 100))
-		// Avro has no trailer, so a file cut between blocks is a shorter valid one.
-		st.Damage(t, f, data, func(cut []byte) bool { return bytes.HasSuffix(cut, data[len(data)-markerSize:]) })
+		st.Damage(t, f, data, func([]byte) bool { return false })
+	}
+}
+
+func TestFileCutBetweenBlocks(t *testing.T) {
+	f, want := mustNew(t, ""), st.Edges(t, 10_000)
+	data := st.Write(t, f, want)
+	pieces := bytes.SplitAfter(data, data[len(data)-markerSize:]) // the header, the blocks, and nothing
+	blocks := len(pieces) - 2
+	if blocks < 3 {
+		t.Fatalf("the file has %d blocks", blocks)
+	}
+	for kept := range blocks {
+		if _, err := st.Read(f, bytes.Join(pieces[:1+kept], nil)); !strings.Contains(fmt.Sprint(err), "cut short") {
+			t.Errorf("%d of %d blocks gave %v", kept, blocks, err)
+		}
+	}
+	if got, err := st.Read(f, append(bytes.Clone(data), pieces[1]...)); err != nil || got.Len() <= want.Len() {
+		t.Errorf("a file that was appended to gave %v", err)
 	}
 }
 

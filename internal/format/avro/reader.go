@@ -67,6 +67,11 @@ func (r *reader) open() (err error) {
 	if r.codec, ok = codecs[cmp.Or(metadata[codecKey], "null")]; !ok {
 		return fmt.Errorf("the codec %.40q cannot be read; write the file with deflate, snappy or zstandard", metadata[codecKey])
 	}
+	if r.start == r.file.Size {
+		if err := r.checkWhole(); err != nil {
+			return err
+		}
+	}
 	r.Transcoder, err = newTranscoder(metadata[schemaKey], metadata, r.file)
 	return err
 }
@@ -100,7 +105,8 @@ func (r *reader) Read(ctx context.Context, part int, emit func(*schemas.Batch) e
 	var block []byte
 	var count, row int64
 	for found && in.position < limit {
-		if block, count = r.readBlock(in, block); in.err != nil {
+		block, count = r.readBlock(in, block)
+		if in.err != nil {
 			break
 		}
 		rest := block
@@ -129,7 +135,8 @@ func (r *reader) Read(ctx context.Context, part int, emit func(*schemas.Batch) e
 
 // readBlock replaces buffer with the next block's records, and counts them.
 func (r *reader) readBlock(in *input, buffer []byte) ([]byte, int64) {
-	count, size := in.long(), in.long()
+	count, last := in.count()
+	size := in.long()
 	switch {
 	case count < 0 || size < 0 || size > in.file.Size:
 		in.fail("it is cut short, or a block has a wrong size,")
@@ -143,6 +150,9 @@ func (r *reader) readBlock(in *input, buffer []byte) ([]byte, int64) {
 	if !bytes.Equal(data[size:], r.marker) {
 		in.fail("a block does not end with the file's marker")
 		return buffer, 0
+	}
+	if in.position == r.file.Size && !last {
+		in.err = r.checkWhole()
 	}
 	buffer, err := r.codec.decompress(buffer, data[:size], stored.MaxBlockBytes)
 	if err != nil {
