@@ -19,32 +19,37 @@ func needsCheck(charset string) bool {
 	return charset != "" && charset != "latin1" && charset != "binary" && !strings.HasPrefix(charset, "utf")
 }
 
+// replacesWithFFFD reports whether U+FFFD from a set means a code without a character, as in big5 and tis620.
+func replacesWithFFFD(charset string) bool {
+	return needsCheck(charset) && charset != "gb18030" && charset != "ucs2"
+}
+
 // charsetCheck requires a value to come back from Unicode as the same bytes. So
 // none becomes a question mark, and no two values become one.
 //
-// The exception is sjis's backslash, which an sjis client stores as 5C and a UTF-8
-// client as 815F. Both pass, except in what may be a key, where only 5C does.
-func charsetCheck(column int, name, charset string, mayBeKey bool) valueCheck {
+// The server turns both 5C and 815F of sjis into a backslash, and that into 815F. But 815F is
+// the full-width backslash unless a Unicode client wrote it, so it is 5C that passes.
+func charsetCheck(column int, name, charset string) valueCheck {
 	quoted := db.QuoteWith("`", name)
 	unicode := "CONVERT(" + quoted + " USING utf8mb4)"
-	if charset != "gb18030" && charset != "ucs2" { // big5 and tis620 give U+FFFD for what they cannot convert
+	if replacesWithFFFD(charset) {
 		unicode = fmt.Sprintf("REPLACE(%s, %s, '?')", unicode, textLiteral("\uFFFD"))
 	}
-	stored, back := quoted, fmt.Sprintf("CONVERT(%s USING %s)", unicode, charset)
-	if charset == "sjis" {
-		const oneBackslash = "REPLACE(%s COLLATE sjis_japanese_ci, _sjis X'815F', _sjis X'5C')" // sjis_bin would match across characters
-		back = fmt.Sprintf(oneBackslash, back)
-		if !mayBeKey {
-			stored = fmt.Sprintf(oneBackslash, stored)
-		}
+	back := fmt.Sprintf("CONVERT(%s USING %s)", unicode, charset)
+	if charset == "sjis" { // sjis_bin would match across characters
+		back = fmt.Sprintf("REPLACE(%s COLLATE sjis_japanese_ci, _sjis X'815F', _sjis X'5C')", back)
 	}
 	return valueCheck{
 		column: column,
-		fails:  fmt.Sprintf("%s IS NOT NULL AND (CAST(%s AS BINARY) = CAST(%s AS BINARY)) IS NOT TRUE", quoted, stored, back),
+		fails:  fmt.Sprintf("%[1]s IS NOT NULL AND (CAST(%[1]s AS BINARY) = CAST(%s AS BINARY)) IS NOT TRUE", quoted, back),
 		detail: "HEX(LEFT(" + quoted + ", 40))",
 		explain: func(start []byte) error {
-			return adviseHex(fmt.Errorf("the %s text that starts with the bytes %s has a character that the server "+
+			err := adviseHex(fmt.Errorf("the %s text that starts with the bytes %s has a character that the server "+
 				"cannot turn into Unicode, or turns into the same one as another", charset, start), name)
+			if charset == "sjis" {
+				return fmt.Errorf("%w; to take 815F for a plain backslash, as the server does, select CONVERT(%[2]s USING utf8mb4) AS %[2]s", err, quoted)
+			}
+			return err
 		},
 	}
 }
@@ -76,7 +81,7 @@ func (sets charsets) assert(q db.Query) db.Query {
 // resultCharsets finds the character sets of a SELECT's fields, which the server
 // names only while it is told to convert nothing.
 func (d *Database) resultCharsets(ctx context.Context, w *wire, comment, sql string, t *schemas.Table) (charsets, error) {
-	if !slices.ContainsFunc(t.Columns, func(c schemas.Column) bool { return c.Kind == schemas.String }) {
+	if !slices.ContainsFunc(t.Columns, isText) {
 		return charsets{}, nil
 	}
 	if err := w.query(comment + "SET character_set_results = NULL"); err != nil {
@@ -137,8 +142,8 @@ func conversionWarning(w *wire, comment string, t *schemas.Table) error {
 		s := scanner{rest: packet}
 		s.text() // the level
 		code, message := string(s.text()), string(s.text())
-		// 1366 is also about numbers. 1977 is MariaDB's "Cannot convert", and 3854 is MySQL's.
-		if found == nil && (code == "1366" && strings.Contains(message, `\x`) || code == "1977" || code == "3854") {
+		// 1366 is also about numbers. 1977 is MariaDB's "Cannot convert", and 3854 is MySQL's. 1300 is about bytes that are no text.
+		if found == nil && (code == "1366" && strings.Contains(message, `\x`) || code == "1300" || code == "1977" || code == "3854") {
 			found = finished{fmt.Errorf("table %s: the server replaced a character while it converted text in the view or query (%s); "+
 				"correct the row, or select the column without converting it", t.Name, message)}
 		}

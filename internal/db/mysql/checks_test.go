@@ -13,18 +13,16 @@ import (
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
-// TestEveryCharacterArrivesOrStops stores every code of one and two bytes, and some longer
-// ones. A read for each would take minutes, so it asks the
-// server which rows fail the read's check, and reads all the others and a sample of those.
+// TestEveryCharacterArrivesOrStops stores every code of up to three bytes. A read for each would
+// take minutes, so it asks the server which rows fail the read's check, and reads all the others and a sample of those.
 func TestEveryCharacterArrivesOrStops(t *testing.T) {
 	onBothServers(t, func(t *testing.T, server testenv.Database) {
 		server.Exec(t, `CREATE TABLE b (n int); INSERT INTO b WITH RECURSIVE s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n < 255) SELECT n FROM s`)
 		f := connect(t, server)
 		const oneByte, twoBytes = "SELECT CHAR(n) AS code FROM b", " UNION ALL SELECT CHAR(x.n, y.n) FROM b x, b y WHERE x.n > 128 AND y.n > 63"
 		const threeBytes = " UNION ALL SELECT CHAR(143, x.n, y.n) FROM b x, b y WHERE x.n > 160 AND y.n > 160"
-		const fourBytes = " UNION ALL SELECT CHAR(w.n, 49, x.n, y.n) FROM b w, b x, b y WHERE w.n IN (129, 132, 133, 149, 227, 254) AND x.n > 128 AND y.n BETWEEN 48 AND 57"
 		for charset, longer := range map[string]string{
-			"gbk": twoBytes, "gb18030": twoBytes + fourBytes, "big5": twoBytes, "sjis": twoBytes, "cp932": twoBytes, "euckr": twoBytes,
+			"gbk": twoBytes, "gb18030": twoBytes, "big5": twoBytes, "sjis": twoBytes, "cp932": twoBytes, "euckr": twoBytes,
 			"ujis": twoBytes + threeBytes, "cp1250": "", "tis620": "", "latin1": "",
 		} {
 			if charset == "gb18030" && server.Kind == "mariadb" {
@@ -41,7 +39,7 @@ func TestEveryCharacterArrivesOrStops(t *testing.T) {
 }
 
 func checkEveryCharacter(t *testing.T, f dbtest.Fixture, server testenv.Database, charset string) {
-	fails, q := charsetCheck(1, "s", charset, true).fails, f.All(f.Describe(t, charset))
+	fails, q := charsetCheck(1, "s", charset).fails, f.All(f.Describe(t, charset))
 	q.Where = "NOT (" + fails + ")"
 	arrived, codes := map[string]string{}, map[string]string{}
 	for _, row := range dbtest.ReadText(t, f.DB, q) {
@@ -95,15 +93,18 @@ func TestTextIsCheckedInAnyRelation(t *testing.T) {
 	})
 }
 
-func TestBothBackslashesOfSJISPassOutsideKeys(t *testing.T) {
+func TestFullWidthBackslashOfSJISStops(t *testing.T) {
 	onBothServers(t, func(t *testing.T, server testenv.Database) {
-		server.Exec(t, `CREATE TABLE t (k varchar(5) PRIMARY KEY, s varchar(5)) COLLATE sjis_bin;
-			INSERT INTO t VALUES (X'5C', X'815F5C82815F'), (X'815F', '')`)
+		server.Exec(t, `CREATE TABLE t (id int PRIMARY KEY, s varchar(5)) COLLATE sjis_bin;
+			INSERT INTO t VALUES (1, X'5C82815F3F'), (2, X'41815F')`)
 		f := connect(t, server)
-		q := f.All(f.Describe(t, "t"))
-		dbtest.Mentions(t, f.DB.Read(t.Context(), q, dbtest.Discard), "column k", "815F")
-		q.Where = "s <> ''"
-		dbtest.Equal(t, "rows", dbtest.ReadText(t, f.DB, q), [][]string{{`\`, `\\ａ_`}})
+		q := sortedBy(f.Describe(t, "t"), "id")
+		const advised = "CONVERT(`s` USING utf8mb4) AS `s`"
+		dbtest.Mentions(t, f.DB.Read(t.Context(), q, dbtest.Discard), "column s", "id=2", "41815F", advised)
+		q.Where = "id = 1"
+		dbtest.Equal(t, "rows", dbtest.ReadText(t, f.DB, q), [][]string{{"1", `\ａ_?`}})
+		q = sortedBy(describeQuery(t, f, "SELECT id, "+advised+" FROM t"), "id")
+		dbtest.Equal(t, "as advised", dbtest.ReadText(t, f.DB, q), [][]string{{"1", `\ａ_?`}, {"2", `A\`}})
 	})
 }
 

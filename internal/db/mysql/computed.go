@@ -27,26 +27,42 @@ func instantCheck(column int, name string) valueCheck {
 	}
 }
 
-// findComputed notes the TIMESTAMP columns of a view or query that may not come straight from a table.
-func (d *Database) findComputed(ctx context.Context, r *db.Relation, sql string) error {
-	if !slices.ContainsFunc(r.Table.Columns, func(c schemas.Column) bool { return c.Kind == schemas.Timestamp }) {
-		return nil
+// computedColumns are the columns of a view or query that need a check, since they may not come straight from a table.
+type computedColumns struct {
+	names       []string
+	conversions []conversion // that the text among them may have been through
+}
+
+// findComputed notes those columns.
+func (d *Database) findComputed(ctx context.Context, r *db.Relation, sql string) (err error) {
+	var computed computedColumns
+	if slices.ContainsFunc(r.Table.Columns, isText) {
+		if computed.conversions, err = d.findConversions(ctx, sql, false); err != nil {
+			return err
+		}
 	}
-	fields, err := d.describeFields(ctx, sql)
-	if err != nil {
-		return err
+	matters := func(c schemas.Column) bool {
+		return c.Kind == schemas.Timestamp || isText(c) && len(computed.conversions) > 0
 	}
-	var computed []string
+	var fields []field
+	if slices.ContainsFunc(r.Table.Columns, matters) {
+		if fields, err = d.describeFields(ctx, sql); err != nil {
+			return err
+		}
+	}
 	for i, c := range r.Table.Columns {
+		if !matters(c) {
+			continue
+		}
 		stored := false
-		// MySQL without lateral subqueries takes even a stored value through the wall clock.
-		if c.Kind == schemas.Timestamp && i < len(fields) && (d.mariaDB || d.lateral) {
+		// MySQL without lateral subqueries takes even a stored TIMESTAMP through the wall clock.
+		if i < len(fields) && (isText(c) || d.mariaDB || d.lateral) {
 			if stored, err = d.isStored(ctx, fields[i]); err != nil {
 				return err
 			}
 		}
 		if !stored {
-			computed = append(computed, c.Name)
+			computed.names = append(computed.names, c.Name)
 		}
 	}
 	d.computed.Store(r.From, computed)

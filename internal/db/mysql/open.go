@@ -55,7 +55,7 @@ type Database struct {
 
 	baseTables sync.Map               // by Relation.From: false for a view
 	charsets   sync.Map               // by Relation.From: a base table's charsets
-	computed   sync.Map               // by Relation.From: the names of the columns that may be computed
+	computed   sync.Map               // by Relation.From: its computedColumns
 	collations typed.Map[int, string] // by a collation's id: its character set
 }
 

@@ -169,14 +169,17 @@ func (d *Database) preparePlain(ctx context.Context, w *wire, comment string, q 
 
 func (d *Database) checksFor(q db.Query, sets charsets) (checks valueChecks) {
 	stored, _ := d.computed.Load(q.From)
-	computed, _ := stored.([]string)
+	computed, _ := stored.(computedColumns)
 	for i, c := range q.Table.Columns {
+		if isText(c) && needsCheck(sets[c.Name]) {
+			checks = append(checks, charsetCheck(i, c.Name, sets[c.Name]))
+		}
 		switch {
-		case c.Kind == schemas.String && needsCheck(sets[c.Name]):
-			mayBeKey := len(q.Table.Key) == 0 || slices.Contains(q.Table.Key, i)
-			checks = append(checks, charsetCheck(i, c.Name, sets[c.Name], mayBeKey))
-		case c.Kind == schemas.Timestamp && slices.Contains(computed, c.Name):
+		case !slices.Contains(computed.names, c.Name):
+		case c.Kind == schemas.Timestamp:
 			checks = append(checks, instantCheck(i, c.Name))
+		case isText(c) && len(computed.conversions) > 0 && (!needsCheck(sets[c.Name]) || computed.conversions[0].namesSet):
+			checks = append(checks, conversionCheck(i, c.Name, computed.conversions))
 		}
 	}
 	return checks
@@ -249,48 +252,6 @@ func (d *Database) Count(ctx context.Context, q db.Query) (count int64, err erro
 		}
 	})
 	return count, err
-}
-
-// Eval runs one statement. A TIMESTAMP in its result is on the session's wall
-// clock, as the mysql client shows it.
-func (d *Database) Eval(ctx context.Context, text string, emit func(*schemas.Batch) error) (affected int64, err error) {
-	err = d.withWire(ctx, d.pool, evalMark, func(w *wire, comment string) error {
-		if err := w.query(restoreSQLMode); err != nil {
-			return err
-		}
-		prepared, err := w.prepare(comment + text)
-		asText := errorNumber(err) == errCannotPrepare
-		if asText {
-			err = w.send(commandQuery, []byte(comment+text))
-		} else if err == nil {
-			err = w.execute(prepared)
-		}
-		for err == nil && w.midReply {
-			var fields []field
-			if fields, affected, err = w.result(prepared.fields); len(fields) > 0 {
-				err = d.emitResult(ctx, w, fields, asText, emit)
-			}
-		}
-		return err
-	})
-	return affected, err
-}
-
-func (d *Database) emitResult(ctx context.Context, w *wire, fields []field, asText bool, emit func(*schemas.Batch) error) error {
-	table := d.resultTable(fields)
-	for i := range table.Columns {
-		if c := &table.Columns[i]; asText {
-			c.Type = plainString
-		} else if c.Kind == schemas.Timestamp {
-			c.Kind = schemas.LocalTimestamp
-		}
-	}
-	decoder := d.newDecoder(table, fields)
-	defer decoder.batch.Release()
-	if asText {
-		return stream(ctx, w, decoder.batch, decoder.addText, true, emit)
-	}
-	return stream(ctx, w, decoder.batch, decoder.add, true, emit)
 }
 
 func (d *Database) resultTable(fields []field) *schemas.Table {
