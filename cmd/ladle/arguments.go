@@ -28,6 +28,10 @@ func (line *commandLine) sqoop() sqoop.Line {
 
 func (line *commandLine) has(flag string) bool { return line.sqoop().Has(flag) }
 
+func (line *commandLine) global() *globalFlags {
+	return line.parser.Model.Target.Addr().Interface().(*globalFlags)
+}
+
 // givenOf names the first flag that was given, if any was, of those that are
 // stored in some parts of the command. A part is a pointer to a field or to a struct of flags.
 func (line *commandLine) givenOf(parts ...any) string {

@@ -3,12 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
-	"slices"
 	"strings"
 
-	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/connect"
 	"github.com/ladle-cdc/ladle/internal/fault"
 )
@@ -43,26 +40,23 @@ func (c *initCommand) Run(a *app) error {
 		return err
 	}
 	defer database.Close()
-	choices, err := c.chooseAll(a, database)
+	advice, err := c.advise(a, database, connection.Password != "")
 	if err != nil {
 		return err
 	}
-	d := &draft{initCommand: c, app: a}
-	if err := d.write(database, connection.Password != "", choices); err != nil {
+	text, variables := advice.File()
+	if err := c.checkFile(a, text); err != nil {
 		return err
 	}
-	if err := d.check(); err != nil {
-		return err
-	}
-	if err := c.save(a, d.String()); err != nil || c.Output == "-" {
+	if err := c.save(a, text); err != nil || c.Output == "-" {
 		return err
 	}
 	next := fmt.Sprintf("ladle run %s --dry-run", c.Output)
-	if len(d.variables) > 0 {
-		next = fmt.Sprintf("export %s, and then %s", strings.Join(d.variables, " and "), next)
+	if len(variables) > 0 {
+		next = fmt.Sprintf("export %s, and then %s", strings.Join(variables, " and "), next)
 	}
-	return a.print(map[string]any{"file": c.Output, "tables": len(choices), "variables": append([]string{}, d.variables...)},
-		"wrote %s with %d tables; read its comments\nNext: %s", c.Output, len(choices), next)
+	return a.print(map[string]any{"file": c.Output, "tables": advice.Tables(), "variables": append([]string{}, variables...)},
+		"wrote %s with %d tables; read its comments\nNext: %s", c.Output, advice.Tables(), next)
 }
 
 func (c *initCommand) isStandardOutput(a *app) bool {
@@ -90,42 +84,4 @@ func (c *initCommand) save(a *app, text string) error {
 	}
 	_, err = file.WriteString(text)
 	return errors.Join(err, file.Close())
-}
-
-// chooseAll looks at each table that the flags name.
-func (c *initCommand) chooseAll(a *app, database db.Database) (choices []choice, err error) {
-	all, err := userTables(a, database)
-	if err != nil {
-		return nil, err
-	}
-	together := chosenTables(a, tableChoice{database: database, patterns: c.Table, excluded: c.ExcludeTables})
-	for _, pattern := range c.Table {
-		names := matching(pattern, all)
-		if len(names) == 0 {
-			return nil, errNoTableMatches(database, pattern)
-		}
-		for _, name := range names {
-			if matchesAny(c.ExcludeTables, name) || slices.ContainsFunc(choices, func(other choice) bool { return other.name == name }) {
-				continue
-			}
-			typed := name
-			if isGlob(pattern) {
-				typed = exactName(name)
-			}
-			chosen, err := chooseFor(a.ctx, database, typed, together)
-			if err != nil && (!isGlob(pattern) || fault.IsTransient(err)) {
-				return nil, err
-			} else if err != nil {
-				slog.Warn("a table is left out", "table", name, "cause", err)
-				c.ExcludeTables = append(c.ExcludeTables, escapeGlob(name))
-				continue
-			}
-			chosen.name = name
-			choices = append(choices, chosen)
-		}
-	}
-	if len(choices) == 0 {
-		return nil, errors.New("no table is left to publish; check --table and --exclude-tables")
-	}
-	return choices, nil
 }

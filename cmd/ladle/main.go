@@ -76,7 +76,7 @@ func (a *app) run(typed []string) error {
 		return err
 	}
 	a.json = a.json || line.has("--json")
-	global := line.parser.Model.Target.Addr().Interface().(*globalFlags)
+	global := line.global()
 	global.Kerberos.use()
 	a.log = global.over(a.log)
 	if err := a.logs.Use(logging.Options(a.log)); err != nil {

@@ -3,11 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/glob"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/logging"
 	"github.com/ladle-cdc/ladle/internal/status"
@@ -26,7 +26,7 @@ type statusCommand struct {
 
 func (c *statusCommand) Run(a *app) error {
 	cluster, err := c.cluster(a)
-	if err = cmp.Or(err, c.check()); err != nil {
+	if err := cmp.Or(err, c.check()); err != nil {
 		return err
 	}
 	client := kafka.NewClient(cluster)
@@ -39,13 +39,13 @@ func (c *statusCommand) Run(a *app) error {
 		if len(c.Topic) == 0 {
 			return c.inFile == nil || c.inFile(topic)
 		}
-		return slices.ContainsFunc(c.Topic, func(pattern string) bool { return globMatches(pattern, topic) })
+		return slices.ContainsFunc(c.Topic, func(pattern string) bool { return glob.Match(pattern, topic) })
 	})
 	if err != nil {
 		return err
 	}
 	for _, pattern := range c.Topic {
-		if !slices.ContainsFunc(tables, func(t status.Table) bool { return globMatches(pattern, t.Topic) }) {
+		if !slices.ContainsFunc(tables, func(t status.Table) bool { return glob.Match(pattern, t.Topic) }) {
 			return fmt.Errorf("no source or sink at %s has reported on --topic %q; check it, or leave it out to see all", cluster, pattern)
 		}
 	}
@@ -63,14 +63,9 @@ func (c *statusCommand) Run(a *app) error {
 	return status.Alert(tables, *c.MaxLag)
 }
 
-func globMatches(pattern, name string) bool {
-	matches, _ := path.Match(pattern, name) // check has refused a bad one
-	return matches
-}
-
 func (c *statusCommand) check() error {
 	for _, pattern := range c.Topic {
-		if _, err := path.Match(pattern, ""); err != nil {
+		if !glob.Valid(pattern) {
 			return fault.Usagef("--topic %q is not a valid glob; use *, ? and [a-z]", pattern)
 		}
 	}

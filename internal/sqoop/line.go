@@ -29,7 +29,19 @@ var tools = []string{"import", "import-all-tables", "export", "create-hive-table
 
 // Has reports whether a flag, such as "--table", was given.
 func (line Line) Has(flag string) bool {
-	return slices.ContainsFunc(line.Args, func(arg string) bool { return arg == flag || strings.HasPrefix(arg, flag+"=") })
+	return len(line.Values(flag)) > 0
+}
+
+// Values are those that a flag was given, in order. A flag without one has "true".
+func (line Line) Values(flag string) (values []string) {
+	for _, arg := range line.Args {
+		if arg == flag {
+			values = append(values, "true")
+		} else if value, ok := strings.CutPrefix(arg, flag+"="); ok {
+			values = append(values, value)
+		}
+	}
+	return values
 }
 
 // HelpCommand is what to type for the help of the line's command.

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ladle-cdc/ladle/internal/advise"
+	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/glob"
+	"github.com/ladle-cdc/ladle/source/table"
+)
+
+func (c *initCommand) advise(a *app, database db.Database, hasPassword bool) (*advise.Advice, error) {
+	source, err := c.source(a, database)
+	if err != nil {
+		return nil, err
+	}
+	advice, err := advise.Choose(a.ctx, source, c.request(a, hasPassword))
+	if err != nil {
+		return nil, err
+	}
+	if advice.Tables() > 1 && cmp.Or(c.TargetDir, c.HiveTable, c.HcatalogTable, c.ExternalTableDir) != "" {
+		return nil, errOneTarget(advice.Tables())
+	}
+	if _, err := db.ParseURL(c.TargetConnect); err != nil && c.TargetConnect != "" {
+		return nil, fmt.Errorf("--target-connect: %w", err)
+	}
+	return advice, nil
+}
+
+func (c *initCommand) source(a *app, database db.Database) (advise.Source, error) {
+	all, err := userTables(a, database)
+	together := chosenTables(a, tableChoice{database: database, patterns: c.Table, excluded: c.ExcludeTables})
+	return advise.Source{
+		Database: database,
+		Find: func(pattern string) ([]string, error) {
+			if names := glob.Expand(pattern, all); len(names) > 0 {
+				return names, nil
+			}
+			return nil, errNoTableMatches(database, pattern)
+		},
+		Describe: func(ctx context.Context, name string, listed bool) (*db.Relation, error) {
+			if listed {
+				name = exactName(name)
+			}
+			relation, _, err := table.DescribeTable(ctx, database, name, together)
+			return relation, err
+		},
+		IndexStatement: func(r *db.Relation, column string) string { return table.IndexStatement(database, r, column) },
+		TopicPrefix:    topicPrefix(c.TopicPrefix, database),
+		TopicOf:        func(table string) string { return topicName(c.TopicPrefix, database, table) },
+		TargetOf:       lastPart,
+	}, err
+}
+
+func (c *initCommand) request(a *app, hasPassword bool) advise.Request {
+	passwordInFile := c.PasswordFile != "" || c.ConnectionParamFile != "" && c.Password == "" && !c.AskPassword
+	move := func(path string) string { return c.path(path, false) }
+	return advise.Request{
+		Tables: c.Table, ExcludeTables: c.ExcludeTables, Deletes: c.Deletes,
+		HasMaxTransaction: c.MaxTransaction != "",
+		HasBrokers:        len(c.Brokers) > 0 || a.line.givenOf(&c.KafkaConfig) != "",
+		ToFiles:           a.line.givenOf(&c.filesFlags) != "",
+		ToHive:            c.toHive(),
+		From:              advise.Connection{URL: movedSQLite(c.Connect, move), HasPassword: hasPassword && !passwordInFile},
+		To:                advise.Connection{URL: movedSQLite(c.TargetConnect, move), HasPassword: os.Getenv("LADLE_TARGET_PASSWORD") != ""},
+		Process:           c.settings(a, &a.line.global().Kerberos),
+		Defaults:          c.settings(a, &c.kafkaFlags),
+		Files:             c.settings(a, &c.filesFlags),
+		Source: c.settings(a, &c.Username, &c.PasswordFile, &c.Schema, &c.TableHints, &c.ConnectionParamFile, &c.MaxConnections,
+			&c.MaxTransaction, &c.TopicPrefix),
+	}
+}
+
+// settings are the flags that were typed, of those in some parts of the command.
+func (c *initCommand) settings(a *app, parts ...any) (settings []advise.Setting) {
+	for _, flag := range a.line.parsed.Flags() {
+		values := a.line.sqoop().Values("--" + flag.Name)
+		if len(values) == 0 || !isStoredIn(flag, parts...) {
+			continue
+		}
+		value := values[len(values)-1]
+		switch {
+		case isList(flag):
+			value = strings.Join(values, ",")
+		case takesPath(flag):
+			value = c.path(value, isOnHDFS(flag, value))
+		}
+		settings = append(settings, advise.Setting{Key: flag.Name, Value: value})
+	}
+	return settings
+}
+
+// path keeps a relative path's meaning in a file that is written elsewhere.
+func (c *initCommand) path(typed string, onHDFS bool) string {
+	if onHDFS || absolute(filepath.Dir(c.Output)) == absolute(".") {
+		return typed
+	}
+	return rebase(typed, absolute("."))
+}
+
+// checkFile reads the text as 'ladle run' will, so that flags which do not go together are refused now.
+func (c *initCommand) checkFile(a *app, text string) error {
+	file := parsePipelineFile(c.Output, text, func(string) (string, bool) { return "set", true })
+	entriesOf[sourceCommand](a, file, file.sources)
+	entriesOf[sinkCommand](a, file, file.sinks)
+	var problems []error
+	for _, problem := range file.problems {
+		if !slices.ContainsFunc(problems, func(err error) bool { return err.Error() == problem.Text }) {
+			problems = append(problems, fault.Usagef("%s", problem.Text))
+		}
+	}
+	return errors.Join(problems...)
+}
