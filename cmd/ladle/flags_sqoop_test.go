@@ -59,7 +59,7 @@ var sqoopTools = map[string]string{
 
 // documentedFlags maps each flag in the manual's tables to its status.
 func documentedFlags(t *testing.T) map[string]string {
-	page, err := os.ReadFile("../../docs/sqoop.md")
+	page, err := os.ReadFile("../../docs/reference/sqoop.md")
 	if err != nil {
 		t.Fatal(err)
 	}

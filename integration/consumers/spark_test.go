@@ -67,6 +67,6 @@ func TestSpark(t *testing.T) {
 	want = append(want, foreign.Name+" 2|c")
 
 	t.Setenv("PATH", filepath.Dir(rig.Program())+":"+os.Getenv("PATH"))
-	must(t, differ(testenv.Output(t, testenv.Python(t), "testdata/recipe.py", "../../docs/consumers.md", testenv.SparkJars(t),
+	must(t, differ(testenv.Output(t, testenv.Python(t), "testdata/recipe.py", "../../docs/guides/other-consumers.md", testenv.SparkJars(t),
 		testenv.Brokers(t), metastore, foreign.Name, plain.Name, framed.Name, keyless.Name), want...))
 }

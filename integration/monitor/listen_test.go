@@ -70,7 +70,7 @@ func TestMetrics(t *testing.T) {
 			t.Errorf("promlint: %v %v", problems, err)
 		}
 	}
-	manual, err := os.ReadFile("../../docs/monitoring.md")
+	manual, err := os.ReadFile("../../docs/reference/monitoring.md")
 	must(t, err)
 	served, documented := namesIn(ofSource+ofSink, `# TYPE (\w+)`), namesIn(string(manual), "(?m)^\\| `(ladle_\\w+)")
 	if !slices.Equal(served, documented) {

@@ -19,7 +19,7 @@ import (
 
 func TestTheManualsExample(t *testing.T) {
 	t.Parallel()
-	_, example, _ := strings.Cut(string(ok(os.ReadFile("../../docs/pipeline.md"))(t)), "## An example")
+	_, example, _ := strings.Cut(string(ok(os.ReadFile("../../docs/reference/pipeline.md"))(t)), "## An example")
 	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(example, 3)
 	p := newProject(t)
 	p.write("%s", blocks[1][1])

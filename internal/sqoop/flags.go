@@ -9,7 +9,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 )
 
-// Sqoop's flags that have no effect here, or that are refused. docs/sqoop.md
+// Sqoop's flags that have no effect here, or that are refused. docs/reference/sqoop.md
 // gives the reason for each.
 
 // refusals are the reasons that a refused tag names.

@@ -102,7 +102,7 @@ func (w *warehouse) testContainers(t *testing.T) {
 	}
 }
 
-// testZones pins what docs/hive.md says of Spark and Hive 2.3 outside UTC.
+// testZones pins what docs/reference/hive.md says of Spark and Hive 2.3 outside UTC.
 func (w *warehouse) testZones(t *testing.T) {
 	table := sourceTable(t, "id:int", "day:date", "ts:timestamp", "tz:timestamptz")
 	stored := []textRow{{"1", "2024-07-01", "2024-07-01 12:00:00", "2024-07-01 12:00:00"}}
