@@ -21,6 +21,7 @@ var (
 	sqlName     = regexp.MustCompile(namePattern)
 	hexCall     = regexp.MustCompile(`(?i)\bhex\([^()]*\)(?:\s+as\s+(?:` + namePattern + `))?`)
 	setOperator = regexp.MustCompile(`(?i)\b(?:union|except|intersect)\b`)
+	unicodeCall = regexp.MustCompile(`(?i)\b(?:regexp|json)_`) // MariaDB's work in Unicode, and answer in their argument's set
 	namedSet    = regexp.MustCompile(`(?i)\b(?:using|charset|character\s+set)\s+['"]?(\w+)`)
 )
 
@@ -28,7 +29,7 @@ var (
 type conversion struct {
 	table            db.TableName
 	column, from, to string
-	namesSet         bool // the SQL names a character set, so its result may be in any
+	mayReturn        bool // the SQL may convert the text again, into a set that is not Unicode
 }
 
 // lossyRow selects the start of a value that the conversion changes, if there is one.
@@ -123,7 +124,7 @@ func (d *Database) findConversions(ctx context.Context, sql string, allColumns b
 		}
 	}
 	var possible, conversions []conversion
-	c := conversion{namesSet: namedSet.MatchString(sql)}
+	c := conversion{mayReturn: namedSet.MatchString(sql) || unicodeCall.MatchString(sql)}
 	err = d.query(ctx, "SELECT table_schema, table_name, column_name, character_set_name FROM information_schema.columns "+
 		"WHERE character_set_name <> 'binary' AND "+namedTables(sql), func() {
 		used := allColumns || slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, c.column) })

@@ -178,7 +178,7 @@ func (d *Database) checksFor(q db.Query, sets charsets) (checks valueChecks) {
 		case !slices.Contains(computed.names, c.Name):
 		case c.Kind == schemas.Timestamp:
 			checks = append(checks, instantCheck(i, c.Name))
-		case isText(c) && len(computed.conversions) > 0 && (!needsCheck(sets[c.Name]) || computed.conversions[0].namesSet):
+		case isText(c) && len(computed.conversions) > 0 && (!needsCheck(sets[c.Name]) || computed.conversions[0].mayReturn):
 			checks = append(checks, conversionCheck(i, c.Name, computed.conversions))
 		}
 	}
