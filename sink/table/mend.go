@@ -20,24 +20,32 @@ func findLedger(ctx context.Context, database db.Database, target *db.TargetTabl
 	return l, nil
 }
 
-// Stored gives, for each topic that a sink has written to a table, the first
-// offset of each partition that the table lacks. It takes no lock.
-func Stored(ctx context.Context, database db.Database, target *db.TargetTable) (map[string][]int64, error) {
+// withLedger calls read with a table's ledger and a connection, unless no sink has written to the table's schema.
+func withLedger(ctx context.Context, database db.Database, target *db.TargetTable, read func(*ledger, db.Session) error) error {
 	l, err := findLedger(ctx, database, target)
 	if l == nil {
-		return nil, err
+		return err
 	}
 	session, err := database.Connect(ctx, streamLockWait)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer session.Close()
-	lines, err := session.Query(ctx, fmt.Sprintf("SELECT topic, next_offset FROM %s WHERE table_name = %s ORDER BY part", l.from, l.literal(l.table)))
-	next := map[string][]int64{}
-	for _, line := range lines {
-		offset, _ := strconv.ParseInt(line[1], 10, 64) // a sink reports a damaged line
-		next[line[0]] = append(next[line[0]], max(offset, 0))
-	}
+	return read(l, session)
+}
+
+// Stored gives, for each topic that a sink has written to a table, the first
+// offset of each partition that the table lacks. It takes no lock.
+func Stored(ctx context.Context, database db.Database, target *db.TargetTable) (next map[string][]int64, err error) {
+	err = withLedger(ctx, database, target, func(l *ledger, session db.Session) error {
+		lines, err := session.Query(ctx, fmt.Sprintf("SELECT topic, next_offset FROM %s WHERE table_name = %s ORDER BY part", l.from, l.literal(l.table)))
+		next = map[string][]int64{}
+		for _, line := range lines {
+			offset, _ := strconv.ParseInt(line[1], 10, 64) // a sink reports a damaged line
+			next[line[0]] = append(next[line[0]], max(offset, 0))
+		}
+		return err
+	})
 	return next, err
 }
 
@@ -45,12 +53,12 @@ func Stored(ctx context.Context, database db.Database, target *db.TargetTable) (
 // from committing until Commit, without fencing it. What is read from the source
 // after Hold is therefore no older than any row in the table.
 func (s *Sink) Hold(ctx context.Context) error {
-	book, err := findLedger(ctx, s.config.Database, s.route.target)
+	ledger, err := findLedger(ctx, s.config.Database, s.route.target)
 	if err == nil {
 		err = s.links[0].begin(ctx)
 	}
-	if err == nil && book != nil {
-		err = run(ctx, s.links[0].session, fmt.Sprintf("UPDATE %s SET version = version WHERE table_name = %s", book.from, book.literal(book.table)))
+	if err == nil && ledger != nil {
+		err = run(ctx, s.links[0].session, fmt.Sprintf("UPDATE %s SET version = version WHERE table_name = %s", ledger.from, ledger.literal(ledger.table)))
 	}
 	return s.explain(ctx, err)
 }

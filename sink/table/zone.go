@@ -28,21 +28,16 @@ func (s *Sink) chooseZone() (err error) {
 }
 
 // Zone is the one that sinks have written a table's times in, or nil if none has.
-func Zone(ctx context.Context, database db.Database, target *db.TargetTable) (*schemas.Zone, error) {
-	l, err := findLedger(ctx, database, target)
-	if l == nil {
-		return nil, err
-	}
-	session, err := database.Connect(ctx, streamLockWait)
-	if err != nil {
-		return nil, err
-	}
-	defer session.Close()
-	topics, err := session.Query(ctx, fmt.Sprintf("SELECT topic FROM %s WHERE table_name = %s AND next_offset > 0", l.from, l.literal(l.table)))
-	if err != nil || len(topics) == 0 {
-		return nil, err
-	}
-	l.topic = topics[0][0]
-	stored, err := l.read(ctx, session)
-	return cmp.Or(stored.zone, schemas.UTC), err
+func Zone(ctx context.Context, database db.Database, target *db.TargetTable) (zone *schemas.Zone, err error) {
+	err = withLedger(ctx, database, target, func(l *ledger, session db.Session) error {
+		topics, err := session.Query(ctx, fmt.Sprintf("SELECT topic FROM %s WHERE table_name = %s AND next_offset > 0", l.from, l.literal(l.table)))
+		if err != nil || len(topics) == 0 {
+			return err
+		}
+		l.topic = topics[0][0]
+		stored, err := l.read(ctx, session)
+		zone = cmp.Or(stored.zone, schemas.UTC)
+		return err
+	})
+	return zone, err
 }
