@@ -36,8 +36,10 @@ type TargetTable struct {
 	Unique [][]string
 	// Referenced means that a foreign key points at the table; SelfReferencing, one of its own.
 	Referenced, SelfReferencing bool
-	// SeparateChildren means that other tables inherit from it, and that no trigger or rule can pass an inserted row on to them.
+	// SeparateChildren means that other tables inherit from it, and that no trigger or rule is seen to route inserted rows to them.
 	SeparateChildren bool
+	// MayRoute means that such a table has a trigger or rule on INSERT, which could still do so unseen.
+	MayRoute bool
 }
 
 // TargetColumn is a column to write to.
@@ -51,6 +53,8 @@ type TargetColumn struct {
 	// ExactType is set for text whose collation ignores final blanks because the server has
 	// none that does not. It is a type that tells all texts apart.
 	ExactType string
+	// LooseCollation names a collation under which different texts may be equal, where Syntax.Exact cannot tell them apart.
+	LooseCollation string
 	// CharacterBytes is the most that a character takes, where that limits a row.
 	CharacterBytes int
 }

@@ -24,9 +24,10 @@ func (l *link) apply(ctx context.Context, where string, portions []string) (stat
 	}
 	if l.stage.respelled && !s.config.Replay {
 		dropped, err := l.settleSpellings(ctx, where)
-		if stats.Superseded += dropped; err != nil {
+		if err != nil {
 			return stats, err
 		}
+		stats.Superseded += dropped
 	}
 	counts, err := l.session.Query(ctx, fmt.Sprintf("SELECT count(*), sum(ladle_deleted) FROM %s s WHERE %s", s.stageName, where))
 	if err != nil {
@@ -36,10 +37,13 @@ func (l *link) apply(ctx context.Context, where string, portions []string) (stat
 	tombstones, _ := strconv.ParseInt(counts[0][1], 10, 64) // NULL without rows
 	live := where + " AND " + notDeleted
 	if l.stage.cleared {
-		stats.Inserted, err = l.insertStaged(ctx, live)
+		stats.Inserted, err = l.insertKeyed(ctx, live)
 		return stats, err
 	}
 	if tombstones > 0 {
+		if err := l.checkTombstones(ctx, where); err != nil {
+			return stats, err
+		}
 		remove := s.syntax.Delete
 		if r.unique {
 			remove = s.syntax.DeleteByIndex
@@ -60,18 +64,9 @@ func (l *link) apply(ctx context.Context, where string, portions []string) (stat
 	if rest := records - tombstones - stats.Updated; r.mode == UpdateOnly {
 		stats.Unmatched = rest
 	} else if rest > 0 {
-		stats.Inserted, err = l.insertStaged(ctx, live+" AND "+unmatched)
+		stats.Inserted, err = l.insertKeyed(ctx, live+" AND "+unmatched)
 	}
 	return stats, err
-}
-
-// rowsOf names the rows of a table that records may match. Those of its children belong
-// to other topics, and may repeat its keys. An export matches them, as a plain UPDATE does.
-func (s *Sink) rowsOf(t *db.TargetTable) string {
-	if t.SeparateChildren && s.streams() || s.config.WithoutChildren {
-		return db.Only + t.From
-	}
-	return t.From
 }
 
 // mark replaces the marks with a query's sequence numbers.
@@ -116,6 +111,15 @@ func (l *link) update(ctx context.Context, where string, portions []string) (mat
 	return matched, fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s m WHERE m.ladle_seq = s.ladle_seq)", s.marksName), err
 }
 
+// insertKeyed is insertStaged for rows that later records must find by their key.
+func (l *link) insertKeyed(ctx context.Context, where string) (int64, error) {
+	inserted, err := l.insertStaged(ctx, where)
+	if err != nil {
+		return 0, err
+	}
+	return inserted, l.checkNotRouted(ctx, where)
+}
+
 func (l *link) insertStaged(ctx context.Context, where string) (int64, error) {
 	s, r := l.sink, l.sink.route
 	columns, value, from := r.columns, "s.#", s.stageName+" s"
@@ -123,7 +127,8 @@ func (l *link) insertStaged(ctx context.Context, where string) (int64, error) {
 		columns = slices.DeleteFunc(slices.Clone(r.target.Columns), func(c db.TargetColumn) bool { return c.Generated })
 		value, from = "f.#", from+", "+r.call
 	}
-	if from += " WHERE " + where; r.target.SelfReferencing {
+	from += " WHERE " + where
+	if r.target.SelfReferencing {
 		from += " ORDER BY s.ladle_seq"
 	}
 	names := db.QuoteColumns(s.config.Database, columns)

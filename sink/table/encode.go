@@ -106,6 +106,9 @@ func (e *encoder) encode(dst []byte, b *source, row int, staged bool) ([]byte, e
 	if s.spellings.rewrites() {
 		e.variant = s.spellings.variant(e.in)
 		e.out[len(e.out)-1].Int = e.variant
+		if !deleted {
+			s.spellings.noteWritten(e.variant)
+		}
 	}
 	if !staged {
 		return e.direct(dst, e.out)

@@ -87,7 +87,7 @@ func (s *Sink) mayInsertAll() bool {
 func (s *Sink) mayInsert(b *schemas.Batch) bool {
 	r := s.route
 	return s.mayInsertAll() || r.mode == AllowInsert && s.claimed && r.unique && !r.target.SelfReferencing &&
-		(b.Fresh || s.beganEmpty) && !s.collided.Load() && !slices.Contains(b.Deleted, true)
+		(b.Fresh || s.beganEmpty) && !s.collided.Load() && !s.mayRoute() && !slices.Contains(b.Deleted, true)
 }
 
 func (l *lane) write(ctx context.Context, b *schemas.Batch) error {

@@ -63,6 +63,7 @@ type entry struct {
 	shape            []schemas.Column
 	zone             *schemas.Zone // nil for UTC
 	allSpellings     bool          // see spellings.complete
+	untrackedKeys    bool          // see spellings.untracked
 }
 
 // storedColumn spells types in words, which stay the same in every release.
@@ -72,8 +73,9 @@ type storedColumn struct {
 	SQLType string `json:"sqlType,omitempty"`
 	// Zone relates an instant to a column without a zone. All columns have the same, and UTC is left out.
 	Zone *schemas.Zone `json:"zone,omitempty"`
-	// AllSpellings is set only on the first column.
-	AllSpellings bool `json:"allSpellings,omitempty"`
+	// These are set only on the first column.
+	AllSpellings  bool `json:"allSpellings,omitempty"`
+	UntrackedKeys bool `json:"untrackedKeys,omitempty"`
 }
 
 func newLedger(database db.Database, schema, table, topic string) *ledger {
@@ -149,6 +151,7 @@ func (e *entry) add(part int, line []string) error {
 		e.zone = c.Zone
 		e.shape = append(e.shape, schemas.Column{Name: c.Name, Type: t, SQLType: c.SQLType})
 		e.allSpellings = e.allSpellings || c.AllSpellings
+		e.untrackedKeys = e.untrackedKeys || c.UntrackedKeys
 	}
 	return nil
 }
@@ -241,6 +244,7 @@ func (l *ledger) describe(ctx context.Context, session db.Session, tableID strin
 		columns[i] = storedColumn{Name: c.Name, Type: c.Type.String(), SQLType: c.SQLType, Zone: zone.OrNil()}
 	}
 	columns[0].AllSpellings = sp != nil && sp.complete
+	columns[0].UntrackedKeys = sp.hasUntrackedKeys()
 	text, err := json.Marshal(columns)
 	if err != nil {
 		return err

@@ -130,6 +130,9 @@ func (s *Sink) commit(ctx context.Context, p offsets.Position) error {
 	if err := applying.Wait(); err != nil {
 		return err
 	}
+	if err := s.storeUntrackedKeys(ctx); err != nil {
+		return err
+	}
 	if err := s.leaveStagingTable(ctx); err != nil {
 		return err
 	}
@@ -251,7 +254,7 @@ func (s *Sink) Finish(ctx context.Context) error {
 }
 
 func (s *Sink) replace(ctx context.Context) error {
-	l, book, p := s.links[0], s.ledger, s.replayed.Topic
+	l, ledger, p := s.links[0], s.ledger, s.replayed.Topic
 	if p == nil {
 		if l.stage.rows > 0 {
 			return errors.New("rows of a topic came without a position")
@@ -261,15 +264,15 @@ func (s *Sink) replace(ctx context.Context) error {
 	if err := l.stage.prepare(ctx, l); err != nil {
 		return err
 	}
-	if err := book.lock(ctx, l.session, s.syntax.Begin, "replays = replays + 1"); err != nil {
+	if err := ledger.lock(ctx, l.session, s.syntax.Begin, "replays = replays + 1"); err != nil {
 		return err
 	}
-	if err := book.addLines(ctx, l.session, len(p.Next)); err != nil {
+	if err := ledger.addLines(ctx, l.session, len(p.Next)); err != nil {
 		return err
 	}
 	l.open = true
 	// A running sink can no longer commit, and must not hold rows meanwhile.
-	if err := l.session.Evict(ctx, book.group()); err != nil {
+	if err := l.session.Evict(ctx, ledger.group()); err != nil {
 		return err
 	}
 	if err := l.removeOldRows(ctx); err != nil {
@@ -281,14 +284,14 @@ func (s *Sink) replace(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := book.describe(ctx, l.session, s.identity.ID, s.shape, s.zone, s.spellings); err != nil {
+	if err := ledger.describe(ctx, l.session, s.identity.ID, s.shape, s.zone, s.spellings); err != nil {
 		return err
 	}
 	if err := s.config.BadRows.Sync(); err != nil {
 		return err
 	}
 	moves := map[int]int64{}
-	for part := range book.next { // an earlier topic of the name may have had more
+	for part := range ledger.next { // an earlier topic of the name may have had more
 		moves[part] = unread
 	}
 	for part, next := range p.Next {

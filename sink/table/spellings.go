@@ -38,6 +38,9 @@ type spellings struct {
 	rewritten []rewrittenColumn
 	// complete means that the table knows of every row whose key was rewritten.
 	complete bool
+	// untracked means that it is not complete, and that keys have been written in
+	// their plain spelling. Their rows look like the rewritten ones that it lacks.
+	untracked atomic.Bool
 
 	table string // quoted; empty for an export, which keeps nothing
 	age   atomic.Int64
@@ -85,6 +88,15 @@ func (s *Sink) newSpellings() *spellings {
 
 func (sp *spellings) rewrites() bool { return sp != nil && len(sp.rewritten) > 0 }
 
+func (sp *spellings) hasUntrackedKeys() bool { return sp != nil && sp.untracked.Load() }
+
+// noteWritten is told the variant of each record that is not a tombstone.
+func (sp *spellings) noteWritten(variant int64) {
+	if variant == 0 && !sp.complete && !sp.untracked.Load() { // lanes share it, so it is stored only once
+		sp.untracked.Store(true)
+	}
+}
+
 // variant tells apart the spellings that are stored alike. It is zero for the plain one.
 func (sp *spellings) variant(values []schemas.Value) int64 {
 	var hash uint64
@@ -115,6 +127,7 @@ func (s *Sink) openSpellings(ctx context.Context, session db.Session) error {
 		return nil
 	}
 	sp.complete = sp.rewrites() && (s.ledger.allSpellings || s.beganEmpty || s.config.Replay)
+	sp.untracked.Store(sp.rewrites() && !sp.complete && s.ledger.untrackedKeys)
 	name := fmt.Sprintf("%s%012x", spellingsPrefix, xxh3.HashString(s.ledger.table+"\n"+s.ledger.topic)>>16)
 	sp.table = s.ledger.schema + database.Quote(s.syntax.Fold(name))
 	stored, err := database.Inspect(ctx, sp.table)

@@ -88,3 +88,42 @@ func TestHiddenSpellingFollowsNewColumns(t *testing.T) {
 		s.want("SELECT * FROM t", "ABC|longer|5")
 	}, "mysql", "mariadb")
 }
+
+// The sink does not know which spelling a row from before its time came from.
+func TestDoubtfulDeleteStopsUntilAReplay(t *testing.T) {
+	onEach(t, func(t *testing.T, s server) {
+		keyed := shape("*k string", "v int")
+		for i, c := range []struct{ sql, plain, variant string }{{"uuid", anID, strings.ToUpper(anID)}, {"char(9)", "abc", "abc "}} {
+			config := Config{Table: fmt.Sprint("t", i)}
+			s.run(fmt.Sprintf("CREATE TABLE %s (k %s PRIMARY KEY, v int); INSERT INTO %[1]s VALUES ('%[3]s', 1)", config.Table, c.sql, c.plain))
+			records := []string{c.plain + "|2", "!" + c.variant} // the key has changed to its plain spelling
+			j := s.sink(config, keyed, 1)
+			must(t, j.send(records[0]))
+			wantError(t, j.send(records[1]), c.plain, "ladle replay")
+			must(t, j.Close())
+			j = s.sink(config, keyed, 1)
+			wantError(t, j.send(records[1]), c.plain, "ladle replay")
+			must(t, j.Close())
+			s.want("SELECT v FROM "+config.Table, "2")
+
+			replay := s.sink(Config{Table: config.Table, Replay: true}, keyed, 1)
+			must(t, replay.send(records...))
+			must(t, replay.Finish(t.Context()))
+			must(t, s.sink(config, keyed, 1).send(records[1]))
+			s.want("SELECT v FROM "+config.Table, "2")
+		}
+	}, "postgres", "mariadb")
+}
+
+func TestKeysOfOneSpellingAreDeletedFromAFilledTable(t *testing.T) {
+	onEach(t, func(t *testing.T, s server) {
+		for i, spell := range []func(string) string{strings.ToLower, strings.ToUpper} {
+			name, old, added := fmt.Sprint("t", i), spell(anID), spell("a"+anID[1:])
+			s.run(fmt.Sprintf("CREATE TABLE %s (k uuid PRIMARY KEY, v int); INSERT INTO %[1]s VALUES ('%s', 1)", name, anID))
+			j := s.sink(Config{Table: name}, shape("*k string", "v int"), 1)
+			must(t, j.send(added+"|2"))
+			must(t, j.send("!"+old, "!"+added))
+			s.want("SELECT v FROM " + name)
+		}
+	}, "postgres", "mariadb")
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/db"
@@ -22,10 +23,24 @@ SELECT attname, (SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, co
   EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = $1),
   EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = $1 AND conrelid = $1),
   relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = $1)
-    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgtype & 7 = 7 AND tgenabled IN ('O', 'A')) -- BEFORE INSERT, for each row
-    AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = $1 AND ev_type = '3') -- ON INSERT
 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
 WHERE c.oid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
+	// insertHooks has a row for each trigger or rule on INSERT, which says whether it routes rows to the
+	// table's INHERITS children. A rule does if it refers to one. A BEFORE trigger for each row does if its
+	// function inserts into one by name, or if it may drop the row after running SQL that does not show.
+	insertHooks = `
+WITH RECURSIVE children (id) AS (
+  SELECT inhrelid FROM pg_inherits WHERE inhparent = $1
+  UNION SELECT inhrelid FROM pg_inherits JOIN children ON inhparent = id)
+SELECT tgtype & 7 = 7 AND (prosrc ~* $$\mreturn\s+null\M$$ AND prosrc ~* $$\m(execute|perform|call)\M$$ OR EXISTS (
+    SELECT FROM children JOIN pg_class child ON child.oid = id
+    WHERE prosrc ~* ($$\minto\s+(\S+\.)?"?$$ || regexp_replace(relname, $$\W$$, $$\\\&$$, 'g') || $$(?!\w)$$)))
+FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
+WHERE tgrelid = $1 AND tgtype & 4 = 4 AND tgenabled IN ('O', 'A') AND NOT tgisinternal
+UNION ALL
+SELECT EXISTS (SELECT FROM pg_depend JOIN children ON refobjid = id
+  WHERE classid = 'pg_rewrite'::regclass AND objid = pg_rewrite.oid AND refclassid = 'pg_class'::regclass)
+FROM pg_rewrite WHERE ev_class = $1 AND ev_type = '3'`
 	uniqueIndexes = `
 SELECT indexrelid, attname FROM pg_index
 JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
@@ -48,13 +63,29 @@ func (d *Database) Inspect(ctx context.Context, name string) (*db.TargetTable, e
 		return nil, fmt.Errorf("%s is a view or a foreign table; name the table that holds its rows", t.Table.Name)
 	}
 	t.Referenced, t.SelfReferencing = rows[0][5] == "t", rows[0][6] == "t"
-	t.SeparateChildren = rows[0][7] == "t"
+	if rows[0][7] == "t" {
+		if err := d.inspectChildren(ctx, t); err != nil {
+			return nil, err
+		}
+	}
 	for i, c := range t.Table.Columns {
 		t.Columns = append(t.Columns, db.TargetColumn{
 			Column: c, Declared: c.SQLType + rows[i][1], Generated: rows[i][2] == "t", Fixed: rows[i][3] == "t",
 		})
 	}
 	return t, nil
+}
+
+// inspectChildren finds out whether the rows of a table's INHERITS children are its own.
+func (d *Database) inspectChildren(ctx context.Context, t *db.TargetTable) error {
+	_, answers, err := d.describe(ctx, t.From, insertHooks)
+	if err != nil {
+		return err
+	}
+	routes := slices.Concat(answers[0]...)
+	t.SeparateChildren = !slices.Contains(routes, "t")
+	t.MayRoute = t.SeparateChildren && len(routes) > 0
+	return nil
 }
 
 // typeName is what format_type writes. A type comes from a topic, so nothing else may reach a statement.
