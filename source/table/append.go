@@ -11,6 +11,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -20,12 +21,12 @@ var ErrNotAppendOnly = errors.New("is not append-only")
 
 func (s *Source) notAppendOnly(finding string) error {
 	flags := "--incremental lastmodified"
-	if len(s.out.Key) == 0 {
+	if len(s.Out.Key) == 0 {
 		flags += " and a unique --merge-key"
 	}
 	return fmt.Errorf("table %s %w: %s; if its rows will change again, first give %s, with a --check-column that each update raises; "+
 		"to go on, take a new snapshot with 'ladle reset --topic %s', which replaces the targets' rows, or keep those and start a new topic with --topic",
-		s.out.Name, ErrNotAppendOnly, finding, flags, s.Topic)
+		s.Out.Name, ErrNotAppendOnly, finding, flags, s.Topic)
 }
 
 func (s *Source) keylessRowChanged(v offsets.Value) error {
@@ -35,15 +36,15 @@ func (s *Source) keylessRowChanged(v offsets.Value) error {
 
 // resume checks a stored position before the sink takes over its topic.
 func (s *Source) resume(ctx context.Context, from offsets.Position) error {
-	if from.Table != nil && from.Table.Mutable && len(s.out.Key) > 0 {
-		s.out.Mutable = true
+	if from.Table != nil && from.Table.Mutable && len(s.Out.Key) > 0 {
+		s.Out.Mutable = true
 	}
-	return cmp.Or(s.checkServer(ctx, from), s.checkChildren(from))
+	return cmp.Or(s.server().Check(ctx, s.Out.Name, from), s.CheckChildren(from, s.Topic))
 }
 
 // keepsEveryRecord reports whether a second record of a key would be a second row in the targets.
 func (s *Source) keepsEveryRecord() bool {
-	return s.Incremental == Append && len(s.out.Key) > 0 && !s.out.Mutable
+	return s.Incremental == Append && len(s.Out.Key) > 0 && !s.Out.Mutable
 }
 
 // makeMutable opens the job again, with a schema under which a later record of a key replaces the earlier.
@@ -52,20 +53,20 @@ func (p *polling) makeMutable(reason string) error {
 	if err := p.Save(true); err != nil {
 		return err
 	}
-	return fmt.Errorf("table %s: %s, so from now on its targets keep one row for each key: %w", p.source.out.Name, reason, fault.ErrReopen)
+	return fmt.Errorf("table %s: %s, so from now on its targets keep one row for each key: %w", p.source.Out.Name, reason, fault.ErrReopen)
 }
 
 const mayGetCheckValue = "a row has no check value, and would be published again on getting one"
 
 func (s *Source) checkIsInKey() bool {
-	return s.keyIsUnique() && slices.Contains(s.out.Key, s.out.Index(s.check.Name))
+	return s.KeyIsUnique() && slices.Contains(s.Out.Key, s.Out.Index(s.check.Name))
 }
 
 // nullCheckQuery selects the rows without a check value.
 func (s *Source) nullCheckQuery() db.Query {
 	return db.Query{
-		Table: &schemas.Table{Name: s.out.Name, Columns: []schemas.Column{s.check.Column}},
-		From:  s.relation.From, Where: and(s.filter, s.Database.Quote(s.check.Name)+" IS NULL"),
+		Table: &schemas.Table{Name: s.Out.Name, Columns: []schemas.Column{s.check.Column}},
+		From:  s.Relation.From, Where: snapshot.And(s.filter, s.Database.Quote(s.check.Name)+" IS NULL"),
 	}
 }
 
@@ -75,7 +76,7 @@ func (p *polling) prepareForNulls() error {
 	if !s.keepsEveryRecord() || s.checkIsInKey() {
 		return nil
 	}
-	row, _, err := firstRow(p.ctx, s.Database, s.nullCheckQuery())
+	row, _, err := snapshot.FirstRow(p.ctx, s.Database, s.nullCheckQuery())
 	if row == nil || err != nil {
 		return err
 	}
@@ -110,7 +111,7 @@ func (p *polling) looksChanged(hasNulls bool) (changed bool, err error) {
 	if !s.takesSamples() {
 		return false, nil
 	}
-	if len(s.out.Key) == 0 && (hasNulls || p.position.NullChecks > 0) {
+	if len(s.Out.Key) == 0 && (hasNulls || p.position.NullChecks > 0) {
 		if p.nullChecks, err = s.Database.Count(p.ctx, s.nullCheckQuery()); err != nil {
 			return false, err
 		}
@@ -129,8 +130,8 @@ func (p *polling) looksChanged(hasNulls bool) (changed bool, err error) {
 	}
 	var current *offsets.Sample
 	found := false
-	projection, sighter := s.projection(), s.pollSighter()
-	err = s.Database.Read(p.ctx, db.Query{Table: s.read, From: s.relation.From, Where: and(s.filter, within)}, func(b *schemas.Batch) error {
+	projection, sighter := s.Projection(), s.pollSighter()
+	err = s.Database.Read(p.ctx, db.Query{Table: s.Read, From: s.Relation.From, Where: snapshot.And(s.filter, within)}, func(b *schemas.Batch) error {
 		b, err := projection.Apply(b)
 		for i := 0; err == nil && i < b.Len(); i++ {
 			var sample offsets.Sample
@@ -147,7 +148,7 @@ func (p *polling) looksChanged(hasNulls bool) (changed bool, err error) {
 // countKeylessRows reports whether any of the rows that an earlier run counted are gone.
 func (p *polling) countKeylessRows() (fewer bool, err error) {
 	s, stored := p.source, p.position.Counted
-	if len(s.out.Key) > 0 {
+	if len(s.Out.Key) > 0 {
 		return false, nil
 	}
 	var counted offsets.RowCount

@@ -8,17 +8,18 @@ import (
 	"slices"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 )
 
 // Audit finds, for --dry-run, what Open leaves to the first read or does not
 // stop for. It follows an Open, also one that failed.
 func (s *Source) Audit(ctx context.Context) (warnings []string, err error) {
-	if s.out == nil {
+	if s.Out == nil {
 		return nil, nil
 	}
 	var problems []error
 	if s.Where == "" { // else Open has tried it
-		if _, _, err := firstRow(ctx, s.Database, db.Query{Table: s.read, From: s.relation.From, Where: "1 = 0"}); err != nil {
+		if _, _, err := snapshot.FirstRow(ctx, s.Database, db.Query{Table: s.Read, From: s.Relation.From, Where: "1 = 0"}); err != nil {
 			problems = append(problems, err)
 		}
 	}
@@ -31,19 +32,19 @@ func (s *Source) Audit(ctx context.Context) (warnings []string, err error) {
 	unindexed, err := s.lacksIndex(ctx)
 	if unindexed {
 		warnings = append(warnings, fmt.Sprintf("check column %s has no index, so each poll scans the table; run: %s",
-			s.check.Name, IndexStatement(s.Database, s.relation, s.check.Name)))
+			s.check.Name, IndexStatement(s.Database, s.Relation, s.check.Name)))
 	}
 	return warnings, errors.Join(append(problems, err)...)
 }
 
 // lacksIndex is false for a view, whose indexes are on the tables behind it.
 func (s *Source) lacksIndex(ctx context.Context) (bool, error) {
-	traits, err := s.Database.Traits(ctx, s.relation)
+	traits, err := s.Database.Traits(ctx, s.Relation)
 	if err != nil || len(traits.Indexed) > 0 {
 		return err == nil && !slices.Contains(traits.Indexed, s.check.Name), err
 	}
 	tables, err := s.Database.Tables(ctx)
-	return slices.Contains(tables, s.relation.Table.Name), err
+	return slices.Contains(tables, s.Relation.Table.Name), err
 }
 
 var notInIndexName = regexp.MustCompile(`\W+`)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -49,8 +50,8 @@ func (s *Source) limits(ctx context.Context) (offsets.Limits, error) {
 func (s *Source) checkQuery(r offsets.Range, filter string) (db.Query, error) {
 	within, err := s.check.within(s.Database, r)
 	return db.Query{
-		Table: &schemas.Table{Name: s.out.Name, Columns: []schemas.Column{s.check.Column}},
-		From:  s.relation.From, Where: and(filter, within),
+		Table: &schemas.Table{Name: s.Out.Name, Columns: []schemas.Column{s.check.Column}},
+		From:  s.Relation.From, Where: snapshot.And(filter, within),
 	}, err
 }
 
@@ -61,7 +62,7 @@ func (s *Source) greatest(ctx context.Context, r offsets.Range) (*offsets.Value,
 		return nil, err
 	}
 	q.OrderBy = []string{s.Database.SortKey(s.check.Column) + " DESC"}
-	row, values, err := firstRow(ctx, s.Database, q)
+	row, values, err := snapshot.FirstRow(ctx, s.Database, q)
 	if row == nil || err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func (s *Source) snapshotBoundary(ctx context.Context) (*offsets.Value, error) {
 		if rows, err := s.countWithin(ctx, offsets.Range{UpTo: lowest}, s.filter, 1); rows == 0 || err != nil {
 			return nil, err
 		}
-		return lowest, s.Observer.awaitOpenWork(ctx, s.out.Name)
+		return lowest, s.Observer.awaitOpenWork(ctx, s.Out.Name)
 	}
 	if mark == nil {
 		return nil, nil
@@ -115,7 +116,7 @@ func (s *Source) snapshotBoundary(ctx context.Context) (*offsets.Value, error) {
 			return mark, s.awaitSafe(ctx, *mark)
 		}
 	}
-	return &boundary, s.Observer.awaitOpenWork(ctx, s.out.Name)
+	return &boundary, s.Observer.awaitOpenWork(ctx, s.Out.Name)
 }
 
 // isLongPast reports whether a time is over by every clock that may stamp the column.
@@ -133,7 +134,7 @@ func (s *Source) awaitSafe(ctx context.Context, mark offsets.Value) error {
 		wait = s.rules.Skew // only a day that has ended is taken as a mark
 	}
 	if wait > 2*time.Second {
-		slog.Info("waiting for rows that may still commit; --max-skew sets how long", "table", s.out.Name,
+		slog.Info("waiting for rows that may still commit; --max-skew sets how long", "table", s.Out.Name,
 			"upTo", s.check.text(mark), "wait", wait.Round(time.Second))
 	}
 	for {
@@ -145,7 +146,7 @@ func (s *Source) awaitSafe(ctx context.Context, mark offsets.Value) error {
 			return err
 		}
 		if s.rules.Passed(mark, limits) {
-			return s.Observer.awaitOpenWork(ctx, s.out.Name)
+			return s.Observer.awaitOpenWork(ctx, s.Out.Name)
 		}
 		wait = 100 * time.Millisecond
 	}
@@ -171,7 +172,7 @@ func (s *Source) importMark(ctx context.Context) (*offsets.Value, error) {
 	}
 	if s.check.isTime() {
 		if s.isLongPast(*mark, limits) {
-			return mark, s.Observer.awaitOpenWork(ctx, s.out.Name)
+			return mark, s.Observer.awaitOpenWork(ctx, s.Out.Name)
 		}
 	} else if gapless, err := s.hasNoGaps(ctx, *mark); err != nil {
 		return nil, err
@@ -180,7 +181,7 @@ func (s *Source) importMark(ctx context.Context) (*offsets.Value, error) {
 			return mark, nil
 		}
 		// An open transaction may hold an id from below the margin.
-		return mark, s.Observer.awaitOpenWork(ctx, s.out.Name)
+		return mark, s.Observer.awaitOpenWork(ctx, s.Out.Name)
 	}
 	return mark, s.awaitSafe(ctx, *mark)
 }
@@ -190,7 +191,7 @@ func (s *Source) idFloor() offsets.Value { return *cmp.Or(s.lastValue, &offsets.
 
 // hasNoGaps reports whether every new id in the margin below a mark is taken, so that none can still arrive there.
 func (s *Source) hasNoGaps(ctx context.Context, mark offsets.Value) (bool, error) {
-	whole := s.relation.Table
+	whole := s.Relation.Table
 	if len(whole.Key) != 1 || whole.Columns[whole.Key[0]].Name != s.check.Name || s.Incremental != Append {
 		return false, nil
 	}
@@ -218,7 +219,7 @@ func (s *Source) explainRowsAbove(ctx context.Context, ceiling, mark *offsets.Va
 	if s.sequence != nil && mark == nil && s.lastValue == nil {
 		return errors.New(s.aboveLimitAdvice(*top, *ceiling))
 	}
-	slog.Warn("some rows are left for a later import: "+s.aboveLimitAdvice(*top, *ceiling), "table", s.out.Name)
+	slog.Warn("some rows are left for a later import: "+s.aboveLimitAdvice(*top, *ceiling), "table", s.Out.Name)
 	return nil
 }
 
@@ -226,9 +227,9 @@ func (s *Source) aboveLimitAdvice(top, limit offsets.Value) string {
 	if s.sequence != nil {
 		return fmt.Sprintf("column %s of %s reaches %s, but its sequence is at %s and may yet hand out the values between; "+
 			"if it never will, move the sequence up to the greatest value",
-			s.check.Name, s.out.Name, s.check.text(top), s.check.text(limit))
+			s.check.Name, s.Out.Name, s.check.text(top), s.check.text(limit))
 	}
 	return fmt.Sprintf("column %s of %s reaches %s, but by the database's clock only times up to %s are over; "+
 		"if rows are stamped in another time zone, set the database session's zone to it",
-		s.check.Name, s.out.Name, s.check.text(top), s.check.text(s.check.roundDown(limit)))
+		s.check.Name, s.Out.Name, s.check.text(top), s.check.text(s.check.roundDown(limit)))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -12,11 +13,11 @@ import (
 // values are left out.
 func (s *Source) boundaryCondition(ctx context.Context) (string, error) {
 	column := s.splitBy
-	if whole := s.relation.Table; column == nil && len(whole.Key) > 0 {
+	if whole := s.Relation.Table; column == nil && len(whole.Key) > 0 {
 		column = &whole.Columns[whole.Key[0]]
 	}
 	if column == nil {
-		return "", fmt.Errorf("--boundary-query needs --split-by, since %s has no key", s.out.Name)
+		return "", fmt.Errorf("--boundary-query needs --split-by, since %s has no key", s.Out.Name)
 	}
 	bounds := &schemas.Table{Name: "--boundary-query", Columns: []schemas.Column{*column, *column}}
 	if column.Kind == schemas.Int {
@@ -40,6 +41,6 @@ func (s *Source) boundaryCondition(ctx context.Context) (string, error) {
 	if slices.ContainsFunc(values, func(v schemas.Value) bool { return v.Null }) {
 		return isNull, nil // MIN and MAX of no rows
 	}
-	return isNull + " OR " + and(s.Database.Compare(bounds.Columns[:1], ">=", values[:1]),
+	return isNull + " OR " + snapshot.And(s.Database.Compare(bounds.Columns[:1], ">=", values[:1]),
 		s.Database.Compare(bounds.Columns[:1], "<=", values[1:])), nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -169,7 +170,7 @@ func (c checkColumn) within(dialect db.Dialect, r offsets.Range) (string, error)
 	if r.UpTo != nil {
 		upTo, err = c.compare(dialect, "<=", *r.UpTo)
 	}
-	return and(above, upTo), err
+	return snapshot.And(above, upTo), err
 }
 
 // parseLastValue is the value that reading starts above. As in Sqoop,

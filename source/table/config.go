@@ -5,9 +5,6 @@
 // at a boundary that is already safe, so no version of a row is read by both.
 // See TestRowsChangedDuringTheSnapshotArriveOnce.
 //
-// Invariant: only the database compares keys, so chunks cover every row once
-// under any collation. See TestChunks.
-//
 // Invariant: no row is committed unless the table still had the planned columns
 // after the row was read. See TestAddedColumnReopens.
 //
@@ -131,7 +128,7 @@ func (c Config) withDefaults() Config {
 	c.Workers = cmp.Or(c.Workers, 4)
 	c.PollInterval = cmp.Or(c.PollInterval, time.Second)
 	c.MaxDeletePercent = cmp.Or(c.MaxDeletePercent, 10)
-	c.fewestChunkRows, c.smallRows = cmp.Or(c.fewestChunkRows, 10_000), cmp.Or(c.smallRows, 5_000)
+	c.smallRows = cmp.Or(c.smallRows, 5_000)
 	c.chunkSpoolBytes = cmp.Or(c.chunkSpoolBytes, resumableSpoolBytes)
 	c.Topic = cmp.Or(c.Topic, "TOPIC")
 	c.Name = cmp.Or(c.Name, "QueryResult")

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 )
 
@@ -14,19 +15,19 @@ import (
 // known by all its values.
 func (s *Source) identity() []int {
 	switch {
-	case s.keyIsUnique():
-		return s.out.Key
-	case len(s.read.Key) > 0:
-		return s.read.Key
+	case s.KeyIsUnique():
+		return s.Out.Key
+	case len(s.Read.Key) > 0:
+		return s.Read.Key
 	case s.Incremental == LastModified:
-		return s.out.Key // see checkMergeKey
+		return s.Out.Key // see checkMergeKey
 	}
 	return nil
 }
 
 // hasVersions reports whether rows may share a --merge-key, the newest standing for it.
 func (s *Source) hasVersions() bool {
-	return s.Incremental != "" && len(s.out.Key) > 0 && !slices.Equal(s.identity(), s.out.Key)
+	return s.Incremental != "" && len(s.Out.Key) > 0 && !slices.Equal(s.identity(), s.Out.Key)
 }
 
 // oldestFirst is the order in which rows must be read, if any.
@@ -40,22 +41,22 @@ func (s *Source) oldestFirst() []string {
 // checkMergeKey refuses a key that is all there is to know a changing row by, if
 // rows share it. Each poll would take one of them for a change to the other.
 func (s *Source) checkMergeKey(ctx context.Context) error {
-	if len(s.read.Key) > 0 || len(s.identity()) == 0 {
+	if len(s.Read.Key) > 0 || len(s.identity()) == 0 {
 		return nil
 	}
-	key := s.read.Select(s.out.Key)
+	key := s.Read.Select(s.Out.Key)
 	var columns []string
 	for i, name := range key.Names() {
 		columns, key.Key = append(columns, s.Database.Quote(name)), append(key.Key, i)
 	}
 	list := strings.Join(columns, ", ")
-	shared := db.Query{From: s.relation.From, Where: s.filter}.Unlimited(list) + " GROUP BY " + list + " HAVING COUNT(*) > 1"
-	row, values, err := firstRow(ctx, s.Database, db.Query{Table: key, From: db.Subquery(shared)})
+	shared := db.Query{From: s.Relation.From, Where: s.filter}.Unlimited(list) + " GROUP BY " + list + " HAVING COUNT(*) > 1"
+	row, values, err := snapshot.FirstRow(ctx, s.Database, db.Query{Table: key, From: db.Subquery(shared)})
 	if row == nil || err != nil {
 		return err
 	}
 	return fmt.Errorf("table %s: several rows have the %s, so their changes cannot be told apart; "+
-		"give a --merge-key that is unique, or --incremental append if rows never change", s.out.Name, key.DescribeKey(values))
+		"give a --merge-key that is unique, or --incremental append if rows never change", s.Out.Name, key.DescribeKey(values))
 }
 
 // noteColumns records in a position the columns that were added since it was
@@ -63,15 +64,15 @@ func (s *Source) checkMergeKey(ctx context.Context) error {
 func (s *Source) noteColumns(ctx context.Context, position *offsets.Table) error {
 	if len(s.identity()) > 0 {
 		if s.Incremental == Append {
-			position.Columns = inOrderOfArrival(position.Columns, s.out.Names())
+			position.Columns = inOrderOfArrival(position.Columns, s.Out.Names())
 		}
 		return nil
 	}
 	s.added = slices.DeleteFunc(slices.Clone(position.Added), func(added offsets.AddedColumn) bool {
 		polled := added.UpTo != nil && offsets.Range{Above: position.Poll.Safe}.Holds(*added.UpTo)
-		return s.out.Index(added.Name) < 0 || position.Snapshot == nil && !polled
+		return s.Out.Index(added.Name) < 0 || position.Snapshot == nil && !polled
 	})
-	for _, name := range s.out.Names() {
+	for _, name := range s.Out.Names() {
 		if position.Columns == nil || slices.Contains(position.Columns, name) {
 			continue
 		}
@@ -84,7 +85,7 @@ func (s *Source) noteColumns(ctx context.Context, position *offsets.Table) error
 		}
 		s.added = append(s.added, added)
 	}
-	position.Columns, position.Added = s.out.Names(), s.added
+	position.Columns, position.Added = s.Out.Names(), s.added
 	return nil
 }
 

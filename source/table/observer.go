@@ -11,6 +11,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 )
@@ -28,6 +29,7 @@ type Observer struct {
 	// snapshots admits a few tables' snapshots at a time, since each holds buffers.
 	snapshots *semaphore.Weighted
 	began     time.Time
+	identity  *snapshot.Identity
 
 	mu      sync.Mutex
 	horizon offsets.Horizon
@@ -35,17 +37,13 @@ type Observer struct {
 	clock   db.Clock
 	clockAt time.Time
 	checked bool
-
-	identity        db.ServerIdentity
-	identityAt      time.Time
-	identityRefused bool
 }
 
 // NewObserver looks at open work, or with a maxTransaction assumes that none lasts longer.
 func NewObserver(watcher db.Watcher, maxTransaction time.Duration) *Observer {
 	return &Observer{
 		watcher: watcher, maxTransaction: maxTransaction, pinning: semaphore.NewWeighted(1), reconciling: newTurns(),
-		snapshots: semaphore.NewWeighted(mostSnapshots), began: time.Now(),
+		snapshots: semaphore.NewWeighted(mostSnapshots), began: time.Now(), identity: snapshot.NewIdentity(watcher),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -50,7 +51,7 @@ func (p *polling) Read(r offsets.Range, admit func(offsets.Sighting) bool) error
 	if err != nil {
 		return err
 	}
-	q := db.Query{Table: s.read, From: s.relation.From, Where: and(s.filter, within), OrderBy: s.oldestFirst()}
+	q := db.Query{Table: s.Read, From: s.Relation.From, Where: snapshot.And(s.filter, within), OrderBy: s.oldestFirst()}
 	return s.spooled().Read(p.ctx, q, func(b *schemas.Batch) error {
 		b, err := p.projection.Apply(b)
 		if err != nil {
@@ -65,7 +66,7 @@ func (p *polling) Read(r offsets.Range, admit func(offsets.Sighting) bool) error
 		if err := p.touched.Load().add(b); err != nil {
 			return err
 		}
-		if b, err = p.sighter.flag.bury(b); err != nil {
+		if b, err = p.sighter.flag.ToTombstones(b); err != nil {
 			return err
 		}
 		return p.send(b)
@@ -101,7 +102,7 @@ func (p *polling) follow() error {
 	if from.Since == nil { // polling has sent nothing yet
 		from.Since = s.output.History().Bookmark()
 	}
-	p.sighter, p.projection = s.pollSighter(), s.projection()
+	p.sighter, p.projection = s.pollSighter(), s.Projection()
 	p.poller = offsets.NewPoller(s.rules, from, p, s.Budget)
 	if err := p.poller.Start(); err != nil {
 		return err
@@ -112,7 +113,7 @@ func (p *polling) follow() error {
 	var pace pacer
 	for start := time.Now(); ; {
 		began := time.Now()
-		if err := s.noteServer(ctx, &p.position); err != nil {
+		if err := s.server().Note(ctx, &p.position); err != nil {
 			return err
 		}
 		report, err := p.poller.Poll()
@@ -156,8 +157,8 @@ func (s *Source) wentBack(present, safe offsets.Value) error {
 	if s.sequence != nil {
 		what, cure = "the sequence", "if no row has been added since, move the sequence back up"
 	}
-	return fmt.Errorf("table %s: %s (%s) %w (%s in column %s), so new rows would be missed; %s, or else run ladle reset, or start a new topic with --topic"+resetEffect,
-		s.out.Name, what, s.check.text(present), offsets.ErrWentBack, s.check.text(safe), s.check.Name, cure)
+	return fmt.Errorf("table %s: %s (%s) %w (%s in column %s), so new rows would be missed; %s, or else run ladle reset, or start a new topic with --topic"+snapshot.ResetEffect,
+		s.Out.Name, what, s.check.text(present), offsets.ErrWentBack, s.check.text(safe), s.check.Name, cure)
 }
 
 // tell updates the job's state after a poll.
@@ -193,14 +194,14 @@ func (p *polling) notice(report offsets.Report) error {
 	case advice != "" && (s.Once || s.sequence != nil):
 		return fmt.Errorf("more rows lie ahead than Ladle can remember: %s", advice)
 	case advice != "":
-		slog.Warn("rows wait: "+advice, "table", s.out.Name)
+		slog.Warn("rows wait: "+advice, "table", s.Out.Name)
 	case report.Waiting != nil && held:
 		slog.Warn("the memory for sent rows is full, so new rows wait until a transaction ends",
-			"table", s.out.Name, "transaction", describeOldest(report.Observation))
+			"table", s.Out.Name, "transaction", describeOldest(report.Observation))
 	case report.Waiting != nil:
-		slog.Info("the memory for sent rows is full, so new rows wait for --max-skew", "table", s.out.Name)
+		slog.Info("the memory for sent rows is full, so new rows wait for --max-skew", "table", s.Out.Name)
 	case held:
-		slog.Info("an open transaction holds back the safe value; other rows still flow", "table", s.out.Name,
+		slog.Info("an open transaction holds back the safe value; other rows still flow", "table", s.Out.Name,
 			"transaction", describeOldest(report.Observation), "held", report.At.Sub(report.HeldSince).Round(time.Second))
 	default:
 		return nil

@@ -94,7 +94,7 @@ func (s *Source) reconcileAlone(ctx context.Context, loop *polling) error {
 	r, stop := s.startReconciling(ctx, loop, true)
 	defer stop()
 	for {
-		if err := s.noteServer(ctx, &loop.position); err != nil {
+		if err := s.server().Note(ctx, &loop.position); err != nil {
 			return err
 		}
 		if err := errors.Join(loop.Save(false), s.output.CaughtUp()); err != nil {
@@ -192,7 +192,7 @@ func (r *reconciler) takeTurn(ctx context.Context, asked bool) (took time.Durati
 	if round.rows+round.tombstones == 0 {
 		level = slog.LevelDebug
 	}
-	slog.Log(ctx, level, "reconciled", "table", r.out.Name, "published", round.rows, "deleted", round.tombstones, "took", took.Round(time.Millisecond))
+	slog.Log(ctx, level, "reconciled", "table", r.Out.Name, "published", round.rows, "deleted", round.tombstones, "took", took.Round(time.Millisecond))
 	return took, err
 }
 
@@ -203,7 +203,7 @@ func (r *reconciler) warn(ctx context.Context, problem error) {
 		warning = fmt.Sprint("reconciling: ", problem)
 	}
 	if warning != "" && warning != r.warning {
-		slog.Warn(warning, "table", r.out.Name)
+		slog.Warn(warning, "table", r.Out.Name)
 	}
 	r.warning = warning
 	stream.Tell(ctx, func(state *stream.State) { state.Warning = warning })

@@ -11,7 +11,7 @@ import (
 
 // mirrors reports whether the job's flags make a later record of a key replace the earlier.
 func (s *Source) mirrors() bool {
-	return s.Incremental != Append || s.sendsTombstones() || !s.keyIsUnique()
+	return s.Incremental != Append || s.sendsTombstones() || !s.KeyIsUnique()
 }
 
 // recallKeys passes the topic's rows to the comparison.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/compare"
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -119,7 +120,7 @@ func (r *round) addMissingRows(ctx context.Context) (err error) {
 	}
 	if counts.Extra+counts.Duplicated > 0 {
 		return fmt.Errorf("the topic lacks some rows of table %s, and holds others that the table does not; "+
-			"without a key a changed row cannot be told from a new one, so none was added; name a key with --merge-key", r.out.Name)
+			"without a key a changed row cannot be told from a new one, so none was added; name a key with --merge-key", r.Out.Name)
 	}
 	return r.betweenPolls(ctx, func() error {
 		if err := r.sendUnsent(ctx, filter); err != nil {
@@ -130,7 +131,7 @@ func (r *round) addMissingRows(ctx context.Context) (err error) {
 }
 
 func (r *round) sendUnsent(ctx context.Context, filter string) error {
-	sighter, projection := r.snapshotSighter(), r.projection()
+	sighter, projection := r.snapshotSighter(), r.Projection()
 	return offsets.Resume{
 		Keyless: true, Budget: r.Budget,
 		Recall: func(each func(offsets.Sighting)) error {
@@ -139,7 +140,7 @@ func (r *round) sendUnsent(ctx context.Context, filter string) error {
 			})
 		},
 		Read: func(admit func(offsets.Sighting) bool) error {
-			return r.spooled().Read(ctx, db.Query{Table: r.read, From: r.relation.From, Where: filter}, func(b *schemas.Batch) error {
+			return r.spooled().Read(ctx, db.Query{Table: r.Read, From: r.Relation.From, Where: filter}, func(b *schemas.Batch) error {
 				b, err := projection.Apply(b)
 				if err == nil {
 					err = sighter.keep(b, admit)
@@ -160,7 +161,7 @@ func (r *round) recallSettled(ctx context.Context, each func(*schemas.Batch) err
 	}
 	sighter := r.pollSighter()
 	return r.output.History().Recall(ctx, nil, func(b *schemas.Batch) error {
-		err := keepRows(b, func(row []byte) (bool, error) {
+		err := snapshot.KeepRows(b, func(row []byte) (bool, error) {
 			polled, err := r.isPolled(sighter, row, r.poll.Safe)
 			return !polled, err
 		})

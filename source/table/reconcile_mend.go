@@ -8,6 +8,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/compare"
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -18,7 +19,7 @@ type mender struct {
 	mayDelete bool
 	byKey     bool // an index finds the keys; otherwise each group costs a scan
 	form      *compare.Form
-	flag      *deleteFlag
+	flag      *snapshot.DeleteFlag
 	keys      *schemas.Table
 	tombstone *schemas.Projection
 	rereading *schemas.Projection
@@ -36,12 +37,12 @@ type suspect struct {
 }
 
 func (r *round) newMender(mayDelete bool) *mender {
-	whole, keys := r.relation.Table, r.comparison.KeyTable(compare.Left)
+	whole, keys := r.Relation.Table, r.comparison.KeyTable(compare.Left)
 	return &mender{
-		round: r, mayDelete: mayDelete, form: r.comparison.NewForm(compare.Left), flag: r.deleteFlag(),
-		byKey: r.relation.Ordered && slices.Equal(r.out.Pick(r.out.Key), whole.Pick(whole.Key)),
-		keys:  keys, tombstone: schemas.NewProjection(keys, r.out), rereading: r.projection(),
-		group: map[compare.Hash]suspect{}, out: schemas.Batch{Table: r.out},
+		round: r, mayDelete: mayDelete, form: r.comparison.NewForm(compare.Left), flag: r.NewDeleteFlag(),
+		byKey: r.Relation.Ordered && slices.Equal(r.Out.Pick(r.Out.Key), whole.Pick(whole.Key)),
+		keys:  keys, tombstone: schemas.NewProjection(keys, r.Out), rereading: r.Projection(),
+		group: map[compare.Hash]suspect{}, out: schemas.Batch{Table: r.Out},
 	}
 }
 
@@ -89,10 +90,10 @@ func (m *mender) mendGroup(ctx context.Context) error {
 	if len(m.group) == 0 {
 		return nil
 	}
-	q := db.Query{Table: m.read, From: m.relation.From, Where: m.filter}
+	q := db.Query{Table: m.Read, From: m.Relation.From, Where: m.filter}
 	if m.byKey {
-		whole := m.relation.Table
-		q.Where = and(m.filter, db.AnyKey(m.Database, whole.Pick(whole.Key), keys))
+		whole := m.Relation.Table
+		q.Where = snapshot.And(m.filter, db.AnyKey(m.Database, whole.Pick(whole.Key), keys))
 	}
 	if err := m.leaveZeroDates(ctx, q); err != nil {
 		return err
@@ -133,7 +134,7 @@ func (m *mender) leaveZeroDates(ctx context.Context, q db.Query) error {
 	if err != nil {
 		return err
 	}
-	q.Where = and(q.Where, polled)
+	q.Where = snapshot.And(q.Where, polled)
 	return m.reread(ctx, q, func(row []byte) error {
 		id, _, err := m.form.Hash(row)
 		delete(m.group, id)
@@ -160,7 +161,7 @@ func (m *mender) meet(row []byte) error {
 			return err
 		}
 	}
-	switch flagged, err := m.flag.isSet(row); {
+	switch flagged, err := m.flag.IsSet(row); {
 	case err != nil:
 		return err
 	case flagged:

@@ -2,12 +2,9 @@ package table
 
 import (
 	"context"
-	"fmt"
-	"time"
 
-	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/compare"
-	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -30,9 +27,9 @@ type round struct {
 }
 
 func (r *round) run(ctx context.Context) (err error) {
-	keyed, compared := len(r.out.Key) > 0, digestTable
+	keyed, compared := len(r.Out.Key) > 0, digestTable
 	if keyed {
-		compared = r.out
+		compared = r.Out
 	}
 	r.comparison, err = compare.New(compare.Config{
 		Left: compare.Input{Table: compared, Log: true}, Right: compare.Input{Table: compared, Log: !r.keepsEveryRecord()},
@@ -87,14 +84,12 @@ func (r *round) mendKeys(ctx context.Context) error {
 	if err != nil || suspects.Len() == 0 {
 		return err
 	}
-	// One row may always go from a table that has others, or a tiny table could never lose any.
-	mayDelete := float64(counts.Extra)*100 <= float64(counts.Right)*r.MaxDeletePercent || counts.Extra == 1 && counts.Left > 0
+	mayDelete := snapshot.MayDelete(counts, r.MaxDeletePercent)
 	if err := r.newMender(mayDelete).mendAll(ctx, &suspects); err != nil || r.withheld == 0 {
 		return err
 	}
 	r.miscounted = r.tombstones > 0
-	return fmt.Errorf("table %s has lost %d of the topic's %d rows, more than --max-delete-percent %g, so none was deleted; "+
-		"if it is being reloaded, wait, and if they are gone for good, raise that flag", r.out.Name, r.withheld, counts.Right, r.MaxDeletePercent)
+	return snapshot.ErrTooManyDeletes(r.Out.Name, r.withheld, counts, r.MaxDeletePercent)
 }
 
 // scope is the condition for the rows that belong in the topic. Those before a
@@ -104,59 +99,23 @@ func (r *round) scope() (string, error) {
 		return r.filter, nil
 	}
 	after, err := r.check.within(r.Database, offsets.Range{Above: r.poll.From})
-	if r.out.Mutable && r.mirrors() { // so sending one again repeats no row
+	if r.Out.Mutable && r.mirrors() { // so sending one again repeats no row
 		after += " OR " + r.Database.Quote(r.check.Name) + " IS NULL"
 	}
-	return and(r.filter, after), err
+	return snapshot.And(r.filter, after), err
 }
 
-// scan passes the rows that are not flagged as deleted. It takes one connection,
-// and where it can it gives that back often. It keeps to --max-rate by resting
-// between statements, when it holds no table.
+// scan passes the rows that are not flagged as deleted.
 func (r *round) scan(ctx context.Context, filter string, each func(*schemas.Batch) error) error {
-	projection, flag := r.projection(), r.deleteFlag()
-	began, rows := time.Now(), 0
-	read := func(condition string) error {
-		q := db.Query{Table: r.read, From: r.relation.From, Where: and(filter, condition), OrderBy: r.oldestFirst()}
-		err := r.Database.Read(ctx, q, func(b *schemas.Batch) error {
-			rows += b.Len()
-			r.lossy = r.lossy || b.Lossy > 0
-			b, err := projection.Apply(b)
-			if err == nil {
-				err = flag.drop(b)
-			}
-			if err != nil {
-				return err
-			}
-			return each(b)
-		})
-		if err != nil || r.MaxRate == 0 {
-			return err
-		}
-		due := began.Add(time.Duration(float64(rows) / float64(r.MaxRate) * float64(time.Second)))
-		return clock.Sleep(ctx, time.Until(due))
-	}
-	if !r.relation.Ordered || r.hasVersions() {
-		return read("")
-	}
-	cutter, err := r.newKeyCutter(ctx, filter)
-	if err != nil {
-		return err
-	}
-	for queue := newChunkQueue(cutter, []offsets.Chunk{{}}); ; {
-		chunk, err := queue.take(ctx)
-		if chunk == nil || err != nil {
-			return err
-		}
-		condition, err := cutter.condition(*chunk)
-		if err == nil {
-			err = read(condition)
-		}
+	present := r.Presenter()
+	return r.chunking(filter).Scan(ctx, r.Read, r.oldestFirst(), func(b *schemas.Batch) error {
+		r.lossy = r.lossy || b.Lossy > 0
+		b, err := present(b)
 		if err != nil {
 			return err
 		}
-		queue.finish(chunk)
-	}
+		return each(b)
+	})
 }
 
 // publish sends mended rows. It runs between polls.

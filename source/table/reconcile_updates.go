@@ -102,7 +102,7 @@ func (r *round) checkNotUpdated(ctx context.Context, gone goneRows, oldest *offs
 		}
 	}
 	sighter := r.digestSighter()
-	keys, rows := candidateKeys(r.out, sighter.checkAt), 0
+	keys, rows := candidateKeys(r.Out, sighter.checkAt), 0
 	err := r.output.History().Recall(ctx, nil, sighter.each(func(row offsets.Sighting) {
 		if wanted[row.Identity] {
 			for _, key := range keys {

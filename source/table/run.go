@@ -10,6 +10,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 )
@@ -46,12 +47,12 @@ func (s *Source) runImport(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return s.snapshot(ctx, offsets.Snapshot{}, s.importFilter)
+	return s.readSnapshot(ctx, offsets.Snapshot{}, s.importFilter)
 }
 
 // Count asks the database how many rows the import that has just run should have read.
 func (s *Source) Count(ctx context.Context) (int64, error) {
-	return s.Database.Count(ctx, db.Query{Table: s.read, From: s.relation.From, Where: s.importFilter})
+	return s.Database.Count(ctx, db.Query{Table: s.Read, From: s.Relation.From, Where: s.importFilter})
 }
 
 // NextLastValue is the --last-value for the import that follows this one.
@@ -67,13 +68,13 @@ func (s *Source) NextLastValue() string {
 func (s *Source) snapshotFilter(above, boundary *offsets.Value) (string, error) {
 	isNull := s.Database.Quote(s.check.Name) + " IS NULL"
 	if boundary == nil {
-		return and(s.filter, isNull), nil
+		return snapshot.And(s.filter, isNull), nil
 	}
 	within, err := s.check.within(s.Database, offsets.Range{Above: above, UpTo: boundary})
 	if above == nil {
 		within += " OR " + isNull
 	}
-	return and(s.filter, within), err
+	return snapshot.And(s.filter, within), err
 }
 
 func (s *Source) runStream(ctx context.Context, from offsets.Position) error {
@@ -88,14 +89,14 @@ func (s *Source) runStream(ctx context.Context, from offsets.Position) error {
 	if err != nil {
 		return err
 	}
-	if err := s.noteServer(ctx, &position); err != nil {
+	if err := s.server().Note(ctx, &position); err != nil {
 		return err
 	}
 	if err := s.noteColumns(ctx, &position); err != nil {
 		return err
 	}
-	s.noteChildren(&position)
-	position.Mutable = s.Incremental == Append && s.out.Mutable
+	s.NoteChildren(s.Database, &position)
+	position.Mutable = s.Incremental == Append && s.Out.Mutable
 	if position.Snapshot != nil {
 		s.snapshotRows.Store(position.Snapshot.Rows)
 	}
@@ -111,7 +112,7 @@ func (s *Source) runStream(ctx context.Context, from offsets.Position) error {
 			return err
 		}
 	} else if !s.Follows() {
-		slog.Info("the topic already has the whole snapshot; without --incremental there is no more to do", "table", s.out.Name)
+		slog.Info("the topic already has the whole snapshot; without --incremental there is no more to do", "table", s.Out.Name)
 	}
 	reconciles := s.asksToReconcile() && (!s.Once || from.Table != nil) // a snapshot just taken has nothing to mend
 	if position.Poll != nil {
@@ -149,14 +150,14 @@ func (s *Source) finishSnapshot(ctx context.Context, position offsets.Table) (_ 
 		return position, err
 	}
 	defer done()
-	if err := s.snapshot(ctx, *position.Snapshot, filter); err != nil {
+	if err := s.readSnapshot(ctx, *position.Snapshot, filter); err != nil {
 		return position, err
 	}
 	position.Snapshot = nil
 	if err := s.output.Write(0, nil, func() { s.setPosition(position) }); err != nil {
 		return position, err
 	}
-	details := []any{"table", s.out.Name, "rows", s.snapshotRows.Load()}
+	details := []any{"table", s.Out.Name, "rows", s.snapshotRows.Load()}
 	if position.Poll != nil { // all of a small or new table may be left to it
 		details = append(details, "rest", "polling reads the newest rows")
 	}
@@ -168,11 +169,11 @@ func (s *Source) finishSnapshot(ctx context.Context, position offsets.Table) (_ 
 func (s *Source) startingPosition(ctx context.Context, from offsets.Position) (position offsets.Table, err error) {
 	if from.Table != nil {
 		if err := s.job().CheckSame(from.Table.Job); err != nil {
-			return position, fmt.Errorf("table %s: %w", s.out.Name, err)
+			return position, fmt.Errorf("table %s: %w", s.Out.Name, err)
 		}
 		if poll := from.Table.Poll; poll != nil && poll.Unit != s.check.unit() {
 			return position, fmt.Errorf("table %s: the check column %s became %s, so the stored position no longer applies; "+
-				"take a new snapshot with ladle reset, or start a new topic with --topic"+resetEffect, s.out.Name, s.check.Name, s.check.Type)
+				"take a new snapshot with ladle reset, or start a new topic with --topic"+snapshot.ResetEffect, s.Out.Name, s.check.Name, s.check.Type)
 		}
 		return *from.Table, nil
 	}
@@ -198,19 +199,16 @@ func (s *Source) startingPosition(ctx context.Context, from offsets.Position) (p
 
 // warnOfBlindSpots reports whether it has found a row without a check value.
 func (s *Source) warnOfBlindSpots(ctx context.Context) (hasNulls bool) {
-	if s.Incremental == LastModified && len(s.out.Key) == 0 {
-		slog.Warn("without a key, a changed row is added beside its old version; name one with --merge-key", "table", s.out.Name)
+	if s.Incremental == LastModified && len(s.Out.Key) == 0 {
+		slog.Warn("without a key, a changed row is added beside its old version; name one with --merge-key", "table", s.Out.Name)
 	}
 	// Without an index this would scan the table, which is not worth a warning.
 	quick, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 	defer cancel()
-	row, _, _ := firstRow(quick, s.Database, s.nullCheckQuery())
+	row, _, _ := snapshot.FirstRow(quick, s.Database, s.nullCheckQuery())
 	if row != nil {
 		slog.Warn("some rows have NULL in the check column; polling cannot see such a row, so it arrives only by reconciling",
-			"table", s.out.Name, "column", s.check.Name)
+			"table", s.Out.Name, "column", s.check.Name)
 	}
 	return row != nil
 }
-
-// resetEffect ends a message that advises ladle reset, since a target may hold rows that the table has lost.
-const resetEffect = " (after a reset, the targets keep only the rows that the table has now)"

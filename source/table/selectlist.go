@@ -13,7 +13,7 @@ import (
 // pastes that name into the query's WHERE, so it may carry a table's alias, and
 // the result may call the column something else.
 func (s *Source) findColumn(typed string) (int, error) {
-	whole := s.relation.Table
+	whole := s.Relation.Table
 	at, err := whole.Find(typed)
 	switch {
 	case err == nil:

@@ -3,6 +3,7 @@ package table
 import (
 	"github.com/zeebo/xxh3"
 
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -18,7 +19,7 @@ type sighter struct {
 	changing bool  // a row whose values change is sent again
 	sharing  bool  // rows may share the table's key
 	added    []offsets.AddedColumn
-	flag     *deleteFlag
+	flag     *snapshot.DeleteFlag
 	check    checkColumn
 	checkAt  int // -1 to leave out the check value
 	values   []schemas.Value
@@ -27,15 +28,15 @@ type sighter struct {
 
 func (s *Source) snapshotSighter() *sighter {
 	return &sighter{
-		table: s.out, identity: s.identity(), changing: s.Incremental == LastModified, sharing: s.hasVersions(),
-		added: s.added, flag: s.deleteFlag(), checkAt: -1, values: make([]schemas.Value, len(s.out.Columns)),
+		table: s.Out, identity: s.identity(), changing: s.Incremental == LastModified, sharing: s.hasVersions(),
+		added: s.added, flag: s.NewDeleteFlag(), checkAt: -1, values: make([]schemas.Value, len(s.Out.Columns)),
 	}
 }
 
 func (s *Source) pollSighter() *sighter {
 	polled := s.snapshotSighter()
-	polled.checkAt = s.out.Index(s.check.Name)
-	polled.check = checkColumn{s.out.Columns[polled.checkAt]}
+	polled.checkAt = s.Out.Index(s.check.Name)
+	polled.check = checkColumn{s.Out.Columns[polled.checkAt]}
 	return polled
 }
 
@@ -116,36 +117,14 @@ func (s *sighter) sightSent(b *schemas.Batch, i int) (offsets.Sighting, error) {
 
 // keep drops from a batch the rows that admit refuses.
 func (s *sighter) keep(b *schemas.Batch, admit func(offsets.Sighting) bool) error {
-	return keepRows(b, func(row []byte) (bool, error) {
+	return snapshot.KeepRows(b, func(row []byte) (bool, error) {
 		seen, err := s.sight(row)
 		if err != nil {
 			return false, err
 		}
-		if seen.Deleted, err = s.flag.isSet(row); seen.Deleted {
+		if seen.Deleted, err = s.flag.IsSet(row); seen.Deleted {
 			seen.Version = deletedVersion
 		}
 		return err == nil && admit(seen), err
 	})
-}
-
-// keepRows drops the unwanted rows from a batch without tombstones.
-func keepRows(b *schemas.Batch, wanted func(row []byte) (bool, error)) error {
-	start, size, kept := 0, 0, 0
-	for _, end := range b.Ends {
-		row := b.Data[start:end]
-		if keep, err := wanted(row); err != nil {
-			return err
-		} else if keep {
-			if size != start {
-				copy(b.Data[size:], row)
-			}
-			size += len(row)
-			b.Ends[kept] = size
-			kept++
-		}
-		start = end
-	}
-	// The count is for the batch as read; it cannot be more than the values that remain.
-	b.Data, b.Ends, b.Lossy = b.Data[:size], b.Ends[:kept], min(b.Lossy, kept*len(b.Table.Columns))
-	return nil
 }

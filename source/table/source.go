@@ -2,12 +2,11 @@ package table
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"github.com/ladle-cdc/ladle/internal/db"
-	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -16,7 +15,7 @@ import (
 // Source reads one table or query.
 type Source struct {
 	Config
-	shape
+	snapshot.Shape
 	filter   string // --where, --boundary-query, and which children are read
 	estimate int64
 	splitBy  *schemas.Column
@@ -35,7 +34,7 @@ type Source struct {
 
 	mu       sync.Mutex
 	position offsets.Table
-	queue    *chunkQueue // while a snapshot that can resume by key runs
+	queue    *snapshot.Queue // while a snapshot that can resume by key runs
 }
 
 // New makes a source for one attempt.
@@ -47,7 +46,7 @@ func (s *Source) setPosition(position offsets.Table) {
 	s.position, s.queue = position, nil
 }
 
-func (s *Source) track(queue *chunkQueue) {
+func (s *Source) track(queue *snapshot.Queue) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queue = queue
@@ -63,11 +62,12 @@ func (s *Source) Position(ctx context.Context) (offsets.Position, error) {
 	position, queue := s.position, s.queue
 	s.mu.Unlock()
 	if position.Snapshot != nil {
-		snapshot := *position.Snapshot
-		if snapshot.Rows = s.snapshotRows.Load(); queue != nil {
-			snapshot.Chunks = queue.remaining()
+		progress := *position.Snapshot
+		progress.Rows = s.snapshotRows.Load()
+		if queue != nil {
+			progress.Chunks = queue.Remaining()
 		}
-		position.Snapshot = &snapshot
+		position.Snapshot = &progress
 	}
 	if s.unchecked.Swap(false) {
 		if err := s.checkColumns(ctx); err != nil {
@@ -82,14 +82,7 @@ func (s *Source) checkColumns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	current.out.Mutable = s.out.Mutable // the position may have set it
-	if current.relation.From != s.relation.From && current.relation.Name() == s.relation.Name() || current.children.Filter != s.children.Filter {
-		return fmt.Errorf("the children of %s changed: %w", s.out.Name, fault.ErrReopen)
-	}
-	if !current.read.Equal(s.read) || !current.out.Equal(s.out) {
-		return fmt.Errorf("the columns of %s changed: %w", s.out.Name, fault.ErrReopen)
-	}
-	return nil
+	return s.CheckSame(current)
 }
 
 // spooled is the reader for rows that are written on, which may take any time.

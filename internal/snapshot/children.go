@@ -1,4 +1,4 @@
-package table
+package snapshot
 
 import (
 	"context"
@@ -18,23 +18,23 @@ func DescribeTable(ctx context.Context, database db.Database, name string, chose
 	return relation, db.Children{}, err
 }
 
-// checkChildren refuses a topic that holds rows which now go to a child's own topic.
-func (s *Source) checkChildren(from offsets.Position) error {
+// CheckChildren refuses a topic that holds rows which now go to a child's own topic.
+func (s Shape) CheckChildren(from offsets.Position, topic string) error {
 	if from.Table == nil {
 		return nil
 	}
-	for _, child := range s.children.Separate {
+	for _, child := range s.Children.Separate {
 		if from.Table.Children == nil || slices.Contains(from.Table.Children, child) {
 			return fmt.Errorf("table %s: its topic also holds the rows of its child %s, which is now published by itself; "+
-				"take a new snapshot without them with 'ladle reset --topic %s'"+resetEffect, s.out.Name, child, s.Topic)
+				"take a new snapshot without them with 'ladle reset --topic %s'"+ResetEffect, s.Out.Name, child, topic)
 		}
 	}
 	return nil
 }
 
-// noteChildren records in a position whose rows the topic holds.
-func (s *Source) noteChildren(position *offsets.Table) {
-	if _, ok := s.Database.(db.Inheriting); ok {
-		position.Children = append([]string{}, s.children.Included...)
+// NoteChildren records in a position whose rows the topic holds.
+func (s Shape) NoteChildren(database db.Database, position *offsets.Table) {
+	if _, ok := database.(db.Inheriting); ok {
+		position.Children = append([]string{}, s.Children.Included...)
 	}
 }

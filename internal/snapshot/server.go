@@ -1,4 +1,4 @@
-package table
+package snapshot
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/db"
@@ -13,9 +14,16 @@ import (
 	"github.com/ladle-cdc/ladle/offsets"
 )
 
-// checkServer keeps a shard or a clone from going on with the topic of a database of
+// Server is where a table is read.
+type Server struct {
+	Identity *Identity
+	// Address is the server's, and MovedFrom that of one whose topics it may go on with.
+	Address, MovedFrom string
+}
+
+// Check keeps a shard or a clone from going on with the topic of a database of
 // the same name. A failover keeps the address, and a proxy leads to the same running server.
-func (s *Source) checkServer(ctx context.Context, from offsets.Position) error {
+func (s Server) Check(ctx context.Context, table string, from offsets.Position) error {
 	if s.Address == "" || from.Table == nil || from.Table.Server == nil {
 		return nil
 	}
@@ -23,18 +31,18 @@ func (s *Source) checkServer(ctx context.Context, from offsets.Position) error {
 	if stored.Address == s.Address || stored.Address == s.MovedFrom {
 		return nil
 	}
-	server, err := s.Observer.identify(ctx)
+	server, err := s.Identity.get(ctx)
 	if err != nil {
 		return err
 	}
 	const cure = "pass --moved-from %[2]s, and otherwise give it a --topic-prefix of its own"
 	if server.ID == "" || server.ID != stored.ID {
 		return fmt.Errorf("table %s: its topic was filled from the server at %s, and this is another, at %s; "+
-			"if it took over from that one, "+cure, s.out.Name, stored.Address, s.Address)
+			"if it took over from that one, "+cure, table, stored.Address, s.Address)
 	}
 	if !isSameServer(ctx, stored, s.Address, server) {
 		return fmt.Errorf("table %s: its topic was filled from the server at %s, and the one at %s may be a copy of it; "+
-			"if it is that server, or took over from it, "+cure, s.out.Name, stored.Address, s.Address)
+			"if it is that server, or took over from it, "+cure, table, stored.Address, s.Address)
 	}
 	return nil
 }
@@ -71,32 +79,47 @@ func resolve(ctx context.Context, address string) []string {
 	return addresses
 }
 
-// noteServer records in a position where the table is being read. A running
+// Note records in a position where the table is being read. A running
 // source repeats it, since the server may restart between two polls.
-func (s *Source) noteServer(ctx context.Context, position *offsets.Table) error {
+func (s Server) Note(ctx context.Context, position *offsets.Table) error {
 	if s.Address == "" {
 		return nil
 	}
-	server, err := s.Observer.identify(ctx)
+	server, err := s.Identity.get(ctx)
 	if err == nil {
 		position.Server = &offsets.Server{Address: s.Address, ID: server.ID, Instance: server.Instance}
 	}
 	return err
 }
 
-// identify gives an identity that is a few seconds old at most, and an empty one where the server will not say.
-func (o *Observer) identify(ctx context.Context) (db.ServerIdentity, error) {
+// Identity asks one server who it is, for all of its tables.
+type Identity struct {
+	server db.Identified // nil if it cannot say
+
+	mu       sync.Mutex
+	identity db.ServerIdentity
+	at       time.Time
+	refused  bool
+}
+
+// NewIdentity does no I/O.
+func NewIdentity(database db.Watcher) *Identity {
+	server, _ := database.(db.Identified)
+	return &Identity{server: server}
+}
+
+// get gives an identity that is a few seconds old at most, and an empty one where the server will not say.
+func (i *Identity) get(ctx context.Context) (db.ServerIdentity, error) {
 	const maxAge = 5 * time.Second
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	server, ok := o.watcher.(db.Identified)
-	if !ok || o.identityRefused || time.Since(o.identityAt) < maxAge {
-		return o.identity, nil
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.server == nil || i.refused || time.Since(i.at) < maxAge {
+		return i.identity, nil
 	}
-	identity, err := server.Identify(ctx)
+	identity, err := i.server.Identify(ctx)
 	if fault.IsTransient(err) || ctx.Err() != nil {
 		return db.ServerIdentity{}, err
 	}
-	o.identity, o.identityAt, o.identityRefused = identity, time.Now(), err != nil
+	i.identity, i.at, i.refused = identity, time.Now(), err != nil
 	return identity, nil
 }

@@ -1,4 +1,4 @@
-package table
+package snapshot
 
 import (
 	"context"
@@ -8,10 +8,10 @@ import (
 	"github.com/ladle-cdc/ladle/offsets"
 )
 
-// chunkQueue hands out ranges of keys, cutting them as they are needed, and
+// Queue hands out ranges of keys, cutting them as they are needed, and
 // knows at any moment which keys remain.
-type chunkQueue struct {
-	cutter  *cutter
+type Queue struct {
+	cutter  *Cutter
 	cutting sync.Mutex // held while one worker asks the database
 
 	mu      sync.Mutex
@@ -19,16 +19,17 @@ type chunkQueue struct {
 	running []*offsets.Chunk
 }
 
-func newChunkQueue(c *cutter, remaining []offsets.Chunk) *chunkQueue {
-	q := &chunkQueue{cutter: c}
+// NewQueue starts with the chunks of a position. One that is open at both ends is the whole table.
+func NewQueue(c *Cutter, remaining []offsets.Chunk) *Queue {
+	q := &Queue{cutter: c}
 	for _, chunk := range remaining {
 		q.waiting = append(q.waiting, &chunk)
 	}
 	return q
 }
 
-// take is the next chunk, or nil when none waits.
-func (q *chunkQueue) take(ctx context.Context) (*offsets.Chunk, error) {
+// Take is the next chunk, or nil when none waits.
+func (q *Queue) Take(ctx context.Context) (*offsets.Chunk, error) {
 	q.cutting.Lock()
 	defer q.cutting.Unlock()
 	if len(q.waiting) == 0 {
@@ -51,20 +52,22 @@ func (q *chunkQueue) take(ctx context.Context) (*offsets.Chunk, error) {
 	return &next, nil
 }
 
-// advance records that a chunk's rows have been written up to a key.
-func (q *chunkQueue) advance(chunk *offsets.Chunk, key []byte) {
+// Advance records that a chunk's rows have been written up to a key.
+func (q *Queue) Advance(chunk *offsets.Chunk, key []byte) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	chunk.After = key
 }
 
-func (q *chunkQueue) finish(chunk *offsets.Chunk) {
+// Finish records that all of a chunk's rows have been written.
+func (q *Queue) Finish(chunk *offsets.Chunk) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.running = slices.DeleteFunc(q.running, func(c *offsets.Chunk) bool { return c == chunk })
 }
 
-func (q *chunkQueue) remaining() []offsets.Chunk {
+// Remaining is what a position stores.
+func (q *Queue) Remaining() []offsets.Chunk {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var chunks []offsets.Chunk

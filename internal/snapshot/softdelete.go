@@ -1,4 +1,4 @@
-package table
+package snapshot
 
 import (
 	"bytes"
@@ -10,38 +10,50 @@ import (
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
-// deleteFlag reads --soft-delete-column. Each goroutine needs its own, and a
+// DeleteFlag reads --soft-delete-column. Each goroutine needs its own, and a
 // nil one flags no row.
-type deleteFlag struct {
+type DeleteFlag struct {
 	table  *schemas.Table
 	at     int
 	values []schemas.Value
 	out    schemas.Batch
 }
 
-func (s *Source) openDeleteFlag() error {
-	if s.SoftDeleteColumn == "" {
+// UseDeleteFlag checks the column of --soft-delete-column, if there is one.
+func (s *Shape) UseDeleteFlag(column string) error {
+	if column == "" {
 		return nil
 	}
-	at, err := s.out.Find(s.SoftDeleteColumn)
+	at, err := s.Out.Find(column)
 	if err != nil {
 		return fmt.Errorf("--soft-delete-column must be among the columns read: %w", err)
 	}
-	if s.hasVersions() {
-		return fault.Usagef("table %s: --soft-delete-column cannot apply, since several rows may share the --merge-key", s.out.Name)
+	if kind := s.Out.Columns[at].Kind; slices.Contains(s.Out.Key, at) || kind == schemas.Float || kind == schemas.Double {
+		return fault.Usagef("table %s: --soft-delete-column %s must be a flag or a time, outside the key", s.Out.Name, s.Out.Columns[at])
 	}
-	if kind := s.out.Columns[at].Kind; slices.Contains(s.out.Key, at) || kind == schemas.Float || kind == schemas.Double {
-		return fault.Usagef("table %s: --soft-delete-column %s must be a flag or a time, outside the key", s.out.Name, s.out.Columns[at])
-	}
+	s.deleteFlag = s.Out.Columns[at].Name
 	return nil
 }
 
-func (s *Source) deleteFlag() *deleteFlag {
-	if s.SoftDeleteColumn == "" {
+// Presenter turns batches as read into batches as sent, without the rows that are flagged as deleted.
+// Each goroutine needs its own, and a result lasts until the next call.
+func (s Shape) Presenter() func(*schemas.Batch) (*schemas.Batch, error) {
+	projection, flag := s.Projection(), s.NewDeleteFlag()
+	return func(b *schemas.Batch) (*schemas.Batch, error) {
+		b, err := projection.Apply(b)
+		if err != nil {
+			return nil, err
+		}
+		return b, flag.Drop(b)
+	}
+}
+
+// NewDeleteFlag is nil unless UseDeleteFlag was given a column.
+func (s Shape) NewDeleteFlag() *DeleteFlag {
+	if s.deleteFlag == "" {
 		return nil
 	}
-	at, _ := s.out.Find(s.SoftDeleteColumn) // Open has checked it
-	return &deleteFlag{table: s.out, at: at, values: make([]schemas.Value, len(s.out.Columns))}
+	return &DeleteFlag{table: s.Out, at: s.Out.Index(s.deleteFlag), values: make([]schemas.Value, len(s.Out.Columns))}
 }
 
 var (
@@ -49,8 +61,8 @@ var (
 	clearWords = []string{"n", "no", "f", "false", "0", ""}
 )
 
-// isSet reports whether a row is deleted, and leaves it decoded in values.
-func (f *deleteFlag) isSet(row []byte) (bool, error) {
+// IsSet reports whether a row is deleted, and leaves it decoded in values.
+func (f *DeleteFlag) IsSet(row []byte) (bool, error) {
 	if f == nil {
 		return false, nil
 	}
@@ -77,26 +89,26 @@ func (f *deleteFlag) isSet(row []byte) (bool, error) {
 	}
 }
 
-// drop leaves the deleted rows out of a batch.
-func (f *deleteFlag) drop(b *schemas.Batch) error {
+// Drop leaves the deleted rows out of a batch.
+func (f *DeleteFlag) Drop(b *schemas.Batch) error {
 	if f == nil {
 		return nil
 	}
-	return keepRows(b, func(row []byte) (bool, error) {
-		set, err := f.isSet(row)
+	return KeepRows(b, func(row []byte) (bool, error) {
+		set, err := f.IsSet(row)
 		return !set, err
 	})
 }
 
-// bury turns the deleted rows of a batch into tombstones. The result lasts until the next call.
-func (f *deleteFlag) bury(b *schemas.Batch) (*schemas.Batch, error) {
+// ToTombstones turns the deleted rows of a batch into tombstones. The result lasts until the next call.
+func (f *DeleteFlag) ToTombstones(b *schemas.Batch) (*schemas.Batch, error) {
 	if f == nil {
 		return b, nil
 	}
 	f.out.Reset()
 	f.out.Table, f.out.Lossy = b.Table, b.Lossy
 	for i := range b.Len() {
-		set, err := f.isSet(b.Row(i))
+		set, err := f.IsSet(b.Row(i))
 		if err != nil {
 			return nil, err
 		}
