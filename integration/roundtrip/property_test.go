@@ -118,7 +118,7 @@ func travel(t *testing.T, r route, kind, other, zone string) {
 	for _, line := range r.back {
 		m.run(line)
 	}
-	if other != "" {
+	if other == "mariadb" || other == "sqlite" {
 		dropSignOfZero(m, columns)
 	}
 	edges.WantSameRows(t, m.db, "t", m.db, "t_back", columns)
@@ -127,7 +127,8 @@ func travel(t *testing.T, r route, kind, other, zone string) {
 	}
 }
 
-// dropSignOfZero makes -0 the 0 that it equals, since MariaDB and SQLite store it so.
+// dropSignOfZero makes -0 a 0, which is how MariaDB and SQLite store it, whoever writes it.
+// The two are one number in SQL and in IEEE 754's comparisons, so stopping a job for it would protect nothing.
 func dropSignOfZero(m machine, columns []edges.Column) {
 	for i, c := range columns {
 		if c.SQLType == "real" || c.SQLType == "double precision" {

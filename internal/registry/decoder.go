@@ -25,6 +25,7 @@ type Part struct {
 	Table *schemas.Table
 
 	isScalar bool
+	units    units
 	append   func(row, data []byte) ([]byte, error)
 	problem  error // why no record of this schema can be read
 }
@@ -118,4 +119,5 @@ func (p *Part) compile(isKey bool) {
 	}
 	p.Table, p.append = transcoder.Table().Clone(), transcoder.AppendRow
 	p.Table.Key, p.Table.Mutable = nil, false
+	p.units = unitsOf(text, p.Table)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -161,15 +162,18 @@ func (f *Foreign) Shape(keying Keying) (*Shape, error) {
 	name := f.Topic.Name
 	s := &Shape{keying: keying, byKey: keying.ByRecordKey && len(keying.Columns) == 0, fits: map[int]error{}}
 	table := &schemas.Table{Name: cmp.Or(name[strings.LastIndexByte(name, '.')+1:], name)}
+	earlier := units{}
 	for _, value := range f.Values {
 		if s.fits[value.ID] = value.problem; value.problem != nil {
 			continue
 		}
-		if union, err := schemas.Union(table, value.Table); err != nil {
+		union, err := schemas.Union(table, value.Table)
+		if err = cmp.Or(err, earlier.check(value)); err != nil {
 			s.fits[value.ID] = fmt.Errorf("schema %d: %w; have the producer write the new type to a new field or topic", value.ID, err)
-		} else {
-			table = union
+			continue
 		}
+		table = union
+		maps.Copy(earlier, value.units)
 	}
 	if len(table.Columns) == 0 {
 		return nil, cmp.Or(f.failure, fmt.Errorf("the schema registry has no flat Avro schema under subject %s-value; check --schema-registry", name))

@@ -32,8 +32,9 @@ var (
 		noTablespace:    "updates need a USER TEMPORARY TABLESPACE with pages that fit the rows, and the right to USE it",
 		reorgIsRequired: "the table may need a REORG",
 	}
-	// badCertificate matches GSKit's codes for a certificate that is invalid, expired, untrusted or self-signed.
-	badCertificate = regexp.MustCompile(`"sqlccSSLSocketSetup"[^"]*"(?:8|401|414|417)"`)
+	// badCertificate matches GSKit's codes for a certificate that fails validation (8), is out of date (401), is bad (404, 414),
+	// is of an unsupported type (405), has a bad signature (413) or is self-signed (417).
+	badCertificate = regexp.MustCompile(`"sqlccSSLSocketSetup"[^"]*"(?:8|401|404|405|413|414|417)"`)
 	rowCauses      = map[int]db.Cause{
 		-803: db.Duplicate, -530: db.ForeignKey, -531: db.ForeignKey, -532: db.ForeignKey, -545: db.FailedCheck,
 		-407: db.BadValue, -438: db.BadValue, // NULL, and a trigger's SIGNAL

@@ -52,6 +52,7 @@ func TestDriversOwnErrorIsShown(t *testing.T) {
 		"closed port":      {communication("selectForConnectTimeout", "115"), true, ""},
 		"broken handshake": {communication("sqlccSSLSocketSetup", "420"), true, ""},
 		"bad certificate":  {communication("sqlccSSLSocketSetup", "414"), false, "sslCertLocation"},
+		"bad signature":    {communication("sqlccSSLSocketSetup", "413"), false, "sslCertLocation"},
 		"wrong host name":  {&odbc.Error{State: "08001", Native: -20576, Message: "[IBM][CLI Driver] SQL20576N"}, false, "host name"},
 	} {
 		t.Run(name, func(t *testing.T) {

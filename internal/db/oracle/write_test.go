@@ -9,6 +9,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/dbtest"
 	"github.com/ladle-cdc/ladle/internal/db/flowtest"
+	"github.com/ladle-cdc/ladle/schemas"
 	"github.com/ladle-cdc/ladle/sink/table"
 )
 
@@ -104,4 +105,16 @@ func TestOldUTF8RefusesFourByteCharacters(t *testing.T) {
 	dbtest.Check(t, w.Close())
 	f.Export(table.Config{}).MustSend("東")
 	f.Want("SELECT word FROM t", "東")
+}
+
+func TestExtendedMaxColumnsAllowsAWiderTable(t *testing.T) {
+	f := standInFlow(t)
+	check := func(columns int) error {
+		return f.DB.(db.TableChecker).CheckTable(t.Context(), &schemas.Table{Name: "t", Columns: make([]schemas.Column, columns)}, nil)
+	}
+	dbtest.Check(t, check(1000))
+	dbtest.Mentions(t, check(1001), "can write 1000")
+	f.SQL("CREATE VIEW v$parameter AS SELECT 'max_columns' name, 'EXTENDED' \"VALUE\"")
+	dbtest.Check(t, check(4096))
+	dbtest.Mentions(t, check(4097), "can write 4096")
 }

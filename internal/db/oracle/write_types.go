@@ -68,9 +68,16 @@ var limits = db.Limits{Product: "Oracle", NameBytes: longestName, Columns: 1000,
 	return ""
 }}
 
-// CheckTable implements db.TableChecker.
-func (d *Database) CheckTable(_ context.Context, t *schemas.Table, _ []string) error {
-	return limits.Check(t)
+// CheckTable implements db.TableChecker. From 23ai, MAX_COLUMNS = EXTENDED allows wider tables.
+func (d *Database) CheckTable(ctx context.Context, t *schemas.Table, _ []string) error {
+	here := limits
+	if len(t.Columns)+db.StageColumns > here.Columns {
+		// A user who may not read the view gets the standard limit.
+		if rows, _ := d.Text(ctx, "SELECT 1 FROM v$parameter WHERE name = 'max_columns' AND UPPER(value) = 'EXTENDED'"); len(rows) > 0 {
+			here.Columns = 4096
+		}
+	}
+	return here.Check(t)
 }
 
 // Declare keeps Oracle's own types, and gives others the nearest that holds all their values.

@@ -35,6 +35,7 @@ var rewrite = h2test.Rewriter(
 	`^SET ANSI_NULLS.*`, "SELECT 1",
 	`^SET DEADLOCK_PRIORITY LOW; SET`, "SET SESSION CHARACTERISTICS AS",
 	`^SET CONTEXT_INFO (.*)`, "UPDATE sys.marks SET context_info = $1 WHERE session_id = SESSION_ID()",
+	`^SELECT collation_name FROM sys.columns WHERE CAST\(COLLATIONPROPERTY.*`, "SELECT name FROM sys.columns WHERE name = 'in_cp850'",
 	`^KILL (.*)`, "CALL ABORT_SESSION($1)",
 	`^SAVE TRANSACTION`, "SAVEPOINT",
 	`^ROLLBACK TRANSACTION`, "ROLLBACK TO SAVEPOINT",

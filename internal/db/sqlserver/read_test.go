@@ -174,3 +174,19 @@ func TestWidenedVarcharIsNoticed(t *testing.T) {
 		t.Errorf("got %v, want the table to be described again", err)
 	}
 }
+
+func TestEvalStopsAtTextThatTheDriverMayHaveMisread(t *testing.T) {
+	f := newFlow(t)
+	f.SQL("CREATE TABLE t (id int, word varchar(9) COLLATE SQL_Latin1_General_CP1_CI_AS); INSERT INTO t VALUES (1, N'plain'), (2, N'caf\u00e9')")
+	eval := func(query string) error {
+		_, err := f.DB.Eval(t.Context(), query, dbtest.Discard)
+		return err
+	}
+	if realServer == "" { // the real server's test database is in UTF-8
+		dbtest.Check(t, eval("SELECT word FROM t"))
+	}
+	f.SQL("CREATE TABLE u (in_cp850 varchar(9) COLLATE SQL_Latin1_General_CP850_BIN2)")
+	dbtest.Mentions(t, eval("SELECT word FROM t"), "column word", "nvarchar(max)")
+	dbtest.Check(t, eval("SELECT word FROM t WHERE id = 1"))
+	dbtest.Check(t, eval("SELECT CAST(word AS nvarchar(max)) FROM t"))
+}

@@ -2,6 +2,8 @@ package sqlserver
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ladle-cdc/ladle/internal/db"
@@ -104,4 +106,17 @@ func TestColumnThatIsLeftOutGetsItsDefault(t *testing.T) {
 	f.Export(table.Config{Columns: []string{"id", "given"}}).MustSend("1|null")
 	f.Follow(table.Config{}, f.Shape("*id int", "given int")).MustSend("2|null")
 	f.Want("SELECT * FROM t", "1|null|6", "2|null|6")
+}
+
+func TestTableThatCannotHoldAFullRowIsRefused(t *testing.T) {
+	check := func(name, sqlType string, columns int) error {
+		shape := &schemas.Table{Name: name, Columns: make([]schemas.Column, columns)}
+		return new(Database).CheckTable(t.Context(), shape, slices.Repeat([]string{sqlType}, columns))
+	}
+	for sqlType, most := range map[string]int{"nvarchar(max)": 308, "nvarchar(100)": 308, "nchar(1000)": 4, "decimal(29,0)": 470, "datetimeoffset(7)": 795} {
+		dbtest.Check(t, check("t", sqlType, most))
+		dbtest.Mentions(t, check("t", sqlType, most+1), "room for 8060")
+	}
+	dbtest.Check(t, check("t", "bit", 1024))
+	dbtest.Mentions(t, check(strings.Repeat("😀", 65), "int", 1), "128 characters")
 }
