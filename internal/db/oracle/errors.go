@@ -20,6 +20,7 @@ import (
 
 // The ORA numbers that the code acts on.
 const (
+	noSuchColumn      = 904
 	ambiguousColumn   = 918
 	noSuchTable       = 942
 	nameInUse         = 955

@@ -118,3 +118,17 @@ func TestExtendedMaxColumnsAllowsAWiderTable(t *testing.T) {
 	dbtest.Check(t, check(4096))
 	dbtest.Mentions(t, check(4097), "can write 4096")
 }
+
+func TestDeleteStopsUnderACollationThatIgnoresCase(t *testing.T) {
+	f := standInFlow(t)
+	f.SQL("CREATE TABLE t (k VARCHAR2(9) PRIMARY KEY, v NUMBER(9)); INSERT INTO column_collations VALUES ('K', 'BINARY_CI')")
+	shape := f.Shape("*k string(9)", "v int")
+	w := f.Follow(table.Config{}, shape).MustSend("abc|1")
+	dbtest.Mentions(t, w.Send("!abc"), "column K", "BINARY_CI", "COLLATE BINARY")
+	dbtest.Check(t, w.Close())
+	f.Want("SELECT k FROM t", "abc")
+
+	f.SQL("UPDATE column_collations SET collation = 'BINARY'")
+	f.Follow(table.Config{}, shape).MustSend("!abc")
+	f.Want("SELECT k FROM t")
+}

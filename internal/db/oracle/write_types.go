@@ -37,10 +37,15 @@ func (d *Database) Inspect(ctx context.Context, name string) (*db.TargetTable, e
 	if err != nil {
 		return nil, err
 	}
+	loose, err := d.looseCollations(ctx, owner, table)
+	if err != nil {
+		return nil, err
+	}
 	t := &db.TargetTable{Relation: described.Relation, Schema: quote(owner) + "."}
 	for i, c := range t.Table.Columns {
 		t.Columns = append(t.Columns, db.TargetColumn{
 			Column: c, Declared: c.SQLType, Generated: described.virtual[i] && c.SQLType != "XMLTYPE", Fixed: slices.Contains(always, c.Name),
+			LooseCollation: loose[c.Name],
 		})
 	}
 	for _, u := range described.uniques {
@@ -54,6 +59,21 @@ func (d *Database) Inspect(ctx context.Context, name string) (*db.TargetTable, e
 	t.Referenced = len(children) > 0
 	t.SelfReferencing = slices.ContainsFunc(children, func(child []string) bool { return child[0] == owner && child[1] == table })
 	return t, err
+}
+
+// looseCollations gives, by column, the collations that do not compare bytes. The
+// pseudo-collations without _CI or _AI do, since Ladle's sessions set NLS_COMP and NLS_SORT to BINARY.
+func (d *Database) looseCollations(ctx context.Context, owner, table string) (map[string]string, error) {
+	rows, err := d.Text(ctx, `SELECT column_name, collation FROM all_tab_cols WHERE owner = :1 AND table_name = :2
+		AND collation NOT IN ('BINARY', 'BINARY_CS', 'USING_NLS_COMP', 'USING_NLS_SORT', 'USING_NLS_SORT_CS')`, owner, table)
+	if code(err) == noSuchColumn { // columns have had collations since 12.2
+		return nil, nil
+	}
+	collations := map[string]string{}
+	for _, row := range rows {
+		collations[row[0]] = row[1]
+	}
+	return collations, err
 }
 
 // portableType is a type that every Oracle has, and in which the same values fit

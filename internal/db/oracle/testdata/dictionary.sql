@@ -19,8 +19,10 @@ SELECT table_schema owner, table_name, row_count_estimate num_rows, row_count_es
   'N' temporary, 'N' secondary, 'NO' nested, NULL dropped, NULL iot_type, NULL iot_name
 FROM information_schema.tables WHERE table_type = 'BASE TABLE';
 
+CREATE TABLE column_collations (collated VARCHAR, collation VARCHAR);
 CREATE VIEW all_tab_cols AS
 SELECT table_schema owner, table_name, column_name, ordinal_position column_id, LEFT(is_nullable, 1) nullable,
+  COALESCE((SELECT collation FROM column_collations WHERE collated = column_name), 'USING_NLS_COMP') collation,
   'NO' hidden_column, CASE is_generated WHEN 'ALWAYS' THEN 'YES' ELSE 'NO' END virtual_column,
   CASE data_type
     WHEN 'NUMERIC' THEN 'NUMBER' WHEN 'DECFLOAT' THEN 'NUMBER' WHEN 'INTEGER' THEN 'NUMBER'
