@@ -20,6 +20,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 )
 
 // Version is the newest version of the file that this program reads.
@@ -213,11 +214,12 @@ func (r *reader) checkVersion(pairs []pair) bool {
 		r.Problems.Add(1, "the version is missing; begin the file with 'version: %d'", Version)
 		return true
 	}
-	switch version, _ := strconv.ParseFloat(pairs[at].value.Value, 64); {
-	case version > Version:
-		r.Problems.Add(pairs[at].line, "the file has version %v, and this Ladle reads up to %d; use a newer Ladle", version, Version)
+	version, _ := strconv.ParseFloat(pairs[at].value.Value, 64)
+	if err := formatversion.Check("the file", int(version), Version); err != nil {
+		r.Problems.Add(pairs[at].line, "%v", err)
 		return false
-	case version != Version:
+	}
+	if version != Version {
 		r.Problems.Add(pairs[at].line, "the version must be %d", Version)
 	}
 	return true

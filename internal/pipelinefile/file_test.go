@@ -75,7 +75,7 @@ func TestProblems(t *testing.T) {
 		"# nothing\n":                      "p.yaml: the file is empty",
 		"hunter2":                          ":1: the file must be lines of",
 		"sources:\n- a: b":                 ":1: the version is missing",
-		"version: 2\nsources: 7":           ":1: the file has version 2",
+		"version: 2\nsources: 7":           ":1: the file has format version 2",
 		"version: one\nsinks: [a: b]":      ":1: the version must be 1",
 		"version:\u00a01\n# a\nsinks: []":  ":1: this is not valid YAML",
 		"```yaml\nversion: 1\n```":         "remove the lines of ```",

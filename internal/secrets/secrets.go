@@ -15,7 +15,6 @@ import (
 	"log/slog"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/term"
@@ -24,6 +23,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/settingsfile"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
 // Source is the places that a password may come from. The first that is given wins.
@@ -42,7 +42,7 @@ type Reader struct {
 	stdin  *os.File
 	stderr io.Writer
 	// owners has, for a variable's name, the server whose password it holds.
-	owners sync.Map
+	owners typed.Map[string, string]
 	// pipeTaken keeps a pipe to one password: of two, each might go to the other's server.
 	pipeTaken atomic.Bool
 }
@@ -54,8 +54,8 @@ func NewReader(stdin *os.File, stderr io.Writer) *Reader {
 
 // Reserve keeps a variable's value for a server, unless another has it already. It returns the one that has it.
 func (r *Reader) Reserve(variable, server string) (owner string) {
-	stored, _ := r.owners.LoadOrStore(variable, server)
-	return stored.(string)
+	owner, _ = r.owners.LoadOrStore(variable, server)
+	return owner
 }
 
 // Read gives an empty password if no place has one.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/format/choose"
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -50,8 +51,12 @@ func ReadRecord(jarFile string) (*Record, error) {
 		return nil, err
 	}
 	var r Record
-	if err := json.Unmarshal(content, &r); err != nil || r.Version != recordVersion || r.Table == nil || failsChecksum(content, r.Checksum) {
-		return nil, fmt.Errorf("%s is damaged, or from a newer Ladle; import again, or upgrade", path)
+	err = json.Unmarshal(content, &r)
+	if newer := formatversion.Check(path, r.Version, recordVersion); newer != nil {
+		return nil, newer
+	}
+	if err != nil || r.Version != recordVersion || r.Table == nil || failsChecksum(content, r.Checksum) {
+		return nil, fmt.Errorf("%s is damaged; import again", path)
 	}
 	return &r, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/formatversion"
 	"github.com/ladle-cdc/ladle/internal/fs"
 )
 
@@ -108,8 +109,8 @@ func (j *SavedJob) Load() error {
 		return err
 	}
 	err = json.Unmarshal(content, j)
-	if j.Version > savedJobVersion {
-		return fmt.Errorf("job %s has format version %d, and this Ladle reads up to %d; upgrade Ladle", j.Name, j.Version, savedJobVersion)
+	if newer := formatversion.Check("job "+j.Name, j.Version, savedJobVersion); newer != nil {
+		return newer
 	}
 	if err == nil && failsChecksum(content, j.Checksum) {
 		return fmt.Errorf("job %s fails its checksum; delete it, and create it again with the greatest value that its target holds as --last-value; "+
