@@ -157,7 +157,7 @@ func (c *fakeTable) live(t *testing.T) []string {
 }
 
 func TestCatalogSurvivesFaultAtEveryStep(t *testing.T) {
-	setFor(t, &cheapMerge, time.Hour)
+	setFor(t, &testTuning.cheapMerge, time.Hour)
 	onBoth(t, func(t *testing.T, root string) {
 		table := tableOf(orderColumns, true)
 		atEveryStep(t, root, func(dir string, steps *stepper) {

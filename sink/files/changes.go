@@ -12,6 +12,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/internal/fs"
+	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -24,14 +25,14 @@ const blockHeader = 8
 // changeWriter writes one lane's changes of one commit.
 type changeWriter struct {
 	stage *stage
-	out   *output
+	out   *partfiles.Output
 	rows  int64
 	block []byte
 }
 
 func (w *changeWriter) write(b *schemas.Batch) (err error) {
 	if w.out == nil {
-		if w.out, err = w.stage.create(); err != nil {
+		if w.out, err = w.stage.Create(); err != nil {
 			return err
 		}
 		if err := w.writeBlock([]byte(b.Table.Avro())); err != nil {
@@ -63,14 +64,14 @@ func (w *changeWriter) writeBlock(block []byte) error {
 	return err
 }
 
-// end finishes the open file, if any. After an earlier error, it only lets go of it.
+// end finishes the open file, if any. After an earlier error, it only closes it.
 func (w *changeWriter) end(earlier error) (dataset.Changes, error) {
 	out, rows := w.out, w.rows
 	if out == nil {
 		return dataset.Changes{}, earlier
 	}
 	w.out, w.rows, w.block = nil, 0, nil
-	return dataset.Changes{Name: out.name, Rows: rows}, out.close(earlier)
+	return dataset.Changes{Name: out.Name, Rows: rows}, out.End(earlier)
 }
 
 var errDamagedChanges = errors.New("a file of unmerged changes is damaged; rebuild the table with ladle replay")
@@ -152,14 +153,16 @@ func (r *changeReader) read(ctx context.Context, rows int64, as *schemas.Table, 
 
 func (r *changeReader) nextBlock() error {
 	var header [blockHeader]byte
-	if r.left -= blockHeader; r.left < 0 {
+	r.left -= blockHeader
+	if r.left < 0 {
 		return errDamagedChanges
 	}
 	if _, err := io.ReadFull(r.in, header[:]); err != nil {
 		return err
 	}
 	size := int(binary.LittleEndian.Uint32(header[:]))
-	if r.left -= int64(size); r.left < 0 {
+	r.left -= int64(size)
+	if r.left < 0 {
 		return errDamagedChanges
 	}
 	r.block = slices.Grow(r.block[:0], size)[:size]
@@ -174,6 +177,6 @@ func (r *changeReader) nextBlock() error {
 
 // readBuffer is small for a few changes, since a sink may merge after every commit.
 func readBuffer(all []dataset.Changes) int {
-	const usualRowBytes = 256
-	return int(min((&dataset.Manifest{Changes: all}).Unmerged()*usualRowBytes, writeBuffer))
+	const usualRowBytes, most = 256, 128 << 10
+	return int(min((&dataset.Manifest{Changes: all}).Unmerged()*usualRowBytes, most))
 }

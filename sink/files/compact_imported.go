@@ -138,17 +138,18 @@ func (j *joiner) join(ctx context.Context, group *alike) error {
 	if j.moves[partition] == nil {
 		j.moves[partition] = &dataset.Move{Dir: partition}
 	}
-	j.layout = &layout{Layout: Layout{Format: group.format}, fileTable: group.table}
-	move, out := j.moves[partition], &series{stage: j.stage, partition: partition}
-	err := out.begin() // even for no rows, so that the schema stays
+	move, out := j.moves[partition], j.NewRollingWriter(group.format, group.table, partition)
+	err := out.Begin() // even for no rows, so that the schema stays
 	for _, file := range group.files {
-		if move.Remove = append(move.Remove, file.Name); err == nil {
-			err = j.dir.Read(ctx, file, group.format, group.table, out.write)
+		move.Remove = append(move.Remove, file.Name)
+		if err == nil {
+			err = j.dir.Read(ctx, file, group.format, group.table, out.Write)
 		}
 	}
-	err = out.end(err)
+	err = out.End(err)
 	for _, file := range j.take()[partition] {
-		move.Add, j.extensions[file.name] = append(move.Add, dataset.Staged{From: file.name}), dataset.LabelSuffix(group.files[0].Name)+group.format.Extension()
+		move.Add = append(move.Add, dataset.Staged{From: file.Name})
+		j.extensions[file.Name] = dataset.LabelSuffix(group.files[0].Name) + group.format.Extension()
 	}
 	return err
 }

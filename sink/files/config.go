@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/format"
+	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/internal/timezone"
 )
 
@@ -34,6 +35,9 @@ type Config struct {
 	// RetainReplaced is how long a catalog's replaced files stay, for the
 	// queries that still read them (6h).
 	RetainReplaced time.Duration
+	// Memory is the budget that all the sinks of a process share. With nil, this sink has a whole one to itself.
+	Memory *partfiles.Memory
+	tuning tuning // set by New
 
 	// For rows from a topic:
 
@@ -61,3 +65,22 @@ const (
 	defaultFileSize       = 256 << 20
 	defaultRetainReplaced = 6 * time.Hour
 )
+
+// tuning has the thresholds that no flag sets. Tests lower them.
+type tuning struct {
+	mergeKeys  int64         // changed keys that a merge holds at once
+	mergeSpool int           // bytes in memory of the keys past those
+	cheapMerge time.Duration // the length below which a merge follows every commit
+	firstAudit time.Duration // how soon a sink looks at its catalog again after it began
+	foldAt     int           // how many files of unmerged changes collect before they are made one
+	// spareBytes is added to each allowance for replaced files, and half as much may be
+	// replaced without any pause, so that a small table is merged at every commit.
+	spareBytes int64
+}
+
+func defaultTuning() tuning {
+	return tuning{
+		mergeKeys: 400_000, mergeSpool: 24 << 20, cheapMerge: 500 * time.Millisecond,
+		firstAudit: 5 * time.Second, foldAt: 64, spareBytes: 512 << 20,
+	}
+}

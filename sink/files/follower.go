@@ -190,7 +190,7 @@ func (f *follower) begin(ctx context.Context, adopted bool) error {
 			return err
 		}
 	}
-	f.audited, f.auditRest = time.Now(), firstAudit
+	f.audited, f.auditRest = time.Now(), f.tuning.firstAudit
 	f.stage = newStage(f.target, f.layout, func(name string) (string, error) { return f.owner.Path(name), nil })
 	f.lanes, f.smallFiles, f.grown = newLanes(f.stage, f.plan.Lanes, !next.Adopted), map[string]int{}, map[string]int{}
 	return f.apply(ctx, next)
@@ -213,7 +213,7 @@ func (f *follower) write(lane int, b *schemas.Batch) error {
 			return f.explain(err)
 		}
 	}
-	return f.explain(f.lanes[lane].write(b))
+	return f.explain(f.lanes.write(lane, b))
 }
 
 func (f *follower) commit(ctx context.Context, p offsets.Position) error {
@@ -278,7 +278,7 @@ func (f *follower) place(next *dataset.Manifest, staged map[string][]stagedFile,
 	for partition, files := range staged {
 		move := dataset.Move{Dir: partition}
 		for _, file := range files {
-			move.Add = append(move.Add, dataset.Staged{From: file.name, Name: "part-" + file.name[1:] + f.layout.extension()})
+			move.Add = append(move.Add, dataset.Staged{From: file.Name, Name: "part-" + file.Name[1:] + f.layout.extension()})
 		}
 		moves[partition] = move
 	}

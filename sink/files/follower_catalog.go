@@ -238,9 +238,7 @@ func (t *target) followOwner(told *dataset.Manifest, named []string, tell func(*
 	}
 }
 
-// firstAudit is how soon a sink looks at the catalog again after it began. Each rest is twice the last, up to lastAudit. Tests change it.
-var firstAudit = 5 * time.Second
-
+// lastAudit is the longest interval between two audits. Until then each is twice the one before.
 const lastAudit = 10 * time.Minute
 
 // audit undoes the late call of an earlier job that was killed before it could do so itself.

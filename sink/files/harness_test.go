@@ -188,8 +188,12 @@ type attempt struct {
 	next int
 }
 
+// testTuning is that of every attempt.
+var testTuning = defaultTuning()
+
 func newAttempt(config Config, table *schemas.Table, steps *stepper) *attempt {
 	a := &attempt{Sink: New(config), plan: stream.Plan{Table: table, Lanes: 2, Topic: "shop.t", Partitions: 1}}
+	a.config.tuning = testTuning
 	if steps != nil {
 		a.openFS = func(ctx context.Context, location string) (fs.FS, string, error) {
 			fsys, name, err := fs.Open(ctx, location)

@@ -167,7 +167,7 @@ func (im *importer) open(context.Context) (offsets.Position, error) {
 }
 
 func (im *importer) write(lane int, b *schemas.Batch) error {
-	return im.lanes[lane].write(b)
+	return im.lanes.write(lane, b)
 }
 
 func (im *importer) commit(context.Context, offsets.Position) error {

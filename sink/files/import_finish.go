@@ -111,7 +111,7 @@ func (im *importer) applyLayout(ctx context.Context, lock *dataset.Appender) (ca
 func (im *importer) numbered(files []stagedFile, kind string, first int) []dataset.Staged {
 	named := make([]dataset.Staged, len(files))
 	for i, file := range files {
-		named[i] = dataset.Staged{From: file.name, Name: dataset.PartName(kind, first+i, im.layout.extension())}
+		named[i] = dataset.Staged{From: file.Name, Name: dataset.PartName(kind, first+i, im.layout.extension())}
 	}
 	return named
 }
@@ -129,7 +129,7 @@ func (im *importer) replace(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if len(im.stage.files) == 0 && len(im.layout.keys) == 0 {
+	if im.stage.Len() == 0 && len(im.layout.keys) == 0 {
 		if err := im.stage.addEmptyFile(); err != nil {
 			return err
 		}

@@ -10,13 +10,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
+	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
 // lane takes one goroutine's rows, and sends them to data files or to a file of changes.
 type lane struct {
 	stage   *stage
-	router  *router
+	router  *partfiles.Router
 	changes changeWriter
 	// trustFresh says that all rows in the target came from this stream, so a
 	// key that is new to the stream is new to the target.
@@ -26,18 +27,23 @@ type lane struct {
 	values     []schemas.Value
 }
 
-type lanes []*lane
+type lanes struct {
+	each    []*lane
+	routers partfiles.Lanes
+}
 
 func newLanes(s *stage, count int, trustFresh bool) lanes {
-	all := make(lanes, max(count, 1))
-	for i := range all {
-		all[i] = &lane{
-			stage: s, router: newRouter(s, i, len(all)), changes: changeWriter{stage: s}, trustFresh: trustFresh,
+	all := lanes{routers: s.NewLanes(s.layout.files, count)}
+	for _, router := range all.routers {
+		all.each = append(all.each, &lane{
+			stage: s, router: router, changes: changeWriter{stage: s}, trustFresh: trustFresh,
 			widen: schemas.NewProjection(s.layout.incoming, s.layout.whole), values: make([]schemas.Value, len(s.layout.whole.Columns)),
-		}
+		})
 	}
 	return all
 }
+
+func (all lanes) write(lane int, b *schemas.Batch) error { return all.each[lane].write(b) }
 
 func (l *lane) write(b *schemas.Batch) error {
 	layout, tombstone := l.stage.layout, slices.Index(b.Deleted, true)
@@ -60,7 +66,7 @@ func (l *lane) write(b *schemas.Batch) error {
 	if b.Fresh {
 		l.stage.fresh.Store(true)
 	}
-	return l.router.write(b)
+	return l.router.Write(b)
 }
 
 // checkKeys refuses the keys by which a merge could not find the right row.
@@ -109,22 +115,21 @@ func appendVersion(row []byte, b *schemas.Batch, i int) []byte {
 // flush finishes every lane's files. The data files are then in the stage.
 func (all lanes) flush() ([]dataset.Changes, error) {
 	var group errgroup.Group
-	changes := make([]dataset.Changes, len(all))
-	for i, l := range all {
+	changes := make([]dataset.Changes, len(all.each))
+	for i, l := range all.each {
 		group.Go(func() (err error) {
-			if changes[i], err = l.changes.end(nil); err != nil {
-				return err
-			}
-			return l.router.flush()
+			changes[i], err = l.changes.end(nil)
+			return err
 		})
 	}
+	group.Go(all.routers.Flush)
 	err := group.Wait()
 	return slices.DeleteFunc(changes, func(c dataset.Changes) bool { return c.Rows == 0 }), err
 }
 
 func (all lanes) close() {
-	for _, l := range all {
+	for _, l := range all.each {
 		_, _ = l.changes.end(context.Canceled)
-		l.router.close()
 	}
+	all.routers.Close()
 }

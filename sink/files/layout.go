@@ -11,6 +11,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/format"
 	"github.com/ladle-cdc/ladle/internal/format/choose"
+	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -33,6 +34,9 @@ type layout struct {
 	suffix    string // the label, where each file's name has it
 	history   bool
 	merges    bool // a later row replaces an earlier one
+
+	files        *partfiles.Layout
+	partitioning *partfiles.HivePartitioning
 
 	refusesNullKeys bool // the key is the user's choice, so NULLs in it need not be the same row
 }
@@ -93,7 +97,20 @@ func (t *target) newLayout(ctx context.Context, incoming *schemas.Table, stored 
 		return nil, err
 	}
 	l.reading = reading
+	l.planFiles()
 	return l, l.Format.Check(l.fileTable)
+}
+
+// planFiles sets what the part-file writer needs to know.
+func (l *layout) planFiles() {
+	l.partitioning = &partfiles.HivePartitioning{Table: l.whole, Keys: l.keys, Zone: l.Zone}
+	if l.CheckKey != nil {
+		l.partitioning.Check = func(key int, text string) error { return l.CheckKey(len(l.Fixed)+key, text) }
+	}
+	l.files = &partfiles.Layout{Format: l.Format, Table: l.Table, FileTable: l.fileTable, Zone: l.Zone, Round: l.Round, NewCheck: l.NewCheck}
+	if len(l.keys) > 0 {
+		l.files.NewPartitioner = l.partitioning.NewPartitioner
+	}
 }
 
 func (l *layout) resolve(ctx context.Context, catalog Catalog) error {
@@ -123,7 +140,7 @@ func (l *layout) partition() error {
 		l.Keys = append(l.Keys, schemas.Column{Name: fixed.Key, Type: text})
 	}
 	for _, term := range l.PartitionBy {
-		key, err := parseKey(term, l.Table)
+		key, err := partfiles.ParseKey(term, l.Table)
 		if err != nil {
 			return err
 		}

@@ -11,31 +11,25 @@ import (
 // can read.
 func (s *stage) stageLive(ctx context.Context, changes []dataset.Changes, commit int64) (name string, err error) {
 	l := s.layout
-	out, err := s.create()
-	if err != nil {
-		return "", err
-	}
 	live := &schemas.Batch{Table: &schemas.Table{Name: l.Table.Name, Origin: l.Table.Origin, Columns: l.ChangeColumns}}
 	for _, c := range l.Table.Pick(l.Table.Key) {
 		if i := live.Table.Index(c.Name); i >= 0 { // for messages
 			live.Table.Key = append(live.Table.Key, i)
 		}
 	}
-	writer, err := l.ChangeFormat.NewWriter(out, live.Table)
+	writer, err := s.NewFileWriter(l.ChangeFormat, live.Table)
 	if err != nil {
-		return "", out.close(err)
+		return "", err
 	}
-	writerMemory.users.Add(1)
-	defer writerMemory.users.Add(-1)
-	shaper, partitioner, keyFields := newShaper(l), newPartitioner(l), map[string][]byte{}
+	converter, partitioner, keyFields := l.files.NewConverter(), l.partitioning.NewPartitioner(), map[string][]byte{}
 	err = s.readChanges(ctx, changes, l.whole, func(b *schemas.Batch) error {
-		shaped, err := shaper.apply(b)
+		converted, err := converter.Apply(b)
 		if err != nil {
 			return err
 		}
 		live.Reset()
 		for i := range b.Len() {
-			partition, err := partitioner.of(b, i)
+			partition, err := partitioner.Partition(b, i)
 			if err != nil {
 				return err
 			}
@@ -47,15 +41,12 @@ func (s *stage) stageLive(ctx context.Context, changes []dataset.Changes, commit
 				keyFields[partition] = fields
 			}
 			live.Data = schemas.AppendLong(appendVersion(live.Data, b, i), commit)
-			live.Data = append(append(live.Data, fields...), shaped.Row(i)...)
+			live.Data = append(append(live.Data, fields...), converted.Row(i)...)
 			live.EndRow()
 		}
-		return writeWithinShare(writer, live)
+		return writer.Write(live)
 	})
-	if err == nil {
-		err = writer.Close()
-	}
-	return out.name, out.close(err)
+	return writer.Name(), writer.End(err)
 }
 
 // shownKeys gives a partition's values as fields of a row, as the catalog's table shows them.

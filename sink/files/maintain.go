@@ -28,9 +28,6 @@ const (
 	copyPerFile = 16 << 20
 )
 
-// cheapMerge is the length below which a merge follows every commit. Tests change it.
-var cheapMerge = 500 * time.Millisecond
-
 // ownName matches the names that place gives.
 var ownName = regexp.MustCompile(`^part-[a-z2-7]{10}-\d+`)
 
@@ -43,7 +40,7 @@ func (f *follower) maintain(ctx context.Context, added map[string][]stagedFile, 
 		if err != nil {
 			return err
 		}
-		if cost := time.Since(began) - f.manifest.Wait; cost > cheapMerge {
+		if cost := time.Since(began) - f.manifest.Wait; cost > f.tuning.cheapMerge {
 			f.mergeAfter = time.Now().Add(restPerMerge * cost)
 		}
 		for partition, files := range merged {
@@ -52,7 +49,7 @@ func (f *follower) maintain(ctx context.Context, added map[string][]stagedFile, 
 	}
 	for partition, files := range added {
 		// Joining would write the whole snapshot twice. Unless its files are tiny, that waits for later rows.
-		if slices.ContainsFunc(files, func(file stagedFile) bool { return file.snapshot && file.size >= f.FileSize/tinyShare }) {
+		if slices.ContainsFunc(files, func(file stagedFile) bool { return file.snapshot && file.Size >= f.FileSize/tinyShare }) {
 			delete(f.smallFiles, partition)
 			continue
 		}
@@ -103,7 +100,7 @@ func (f *follower) merge(ctx context.Context) (map[string][]stagedFile, error) {
 	if f.Catalog != nil {
 		f.layout.renewLiveDir(next)
 	}
-	if len(f.layout.keys) == 0 && len(f.stage.files) == 0 && len(replaced[""]) == len(files) {
+	if len(f.layout.keys) == 0 && f.stage.Len() == 0 && len(replaced[""]) == len(files) {
 		if err := f.stage.addEmptyFile(); err != nil {
 			return nil, err
 		}

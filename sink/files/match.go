@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
+	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -37,20 +38,20 @@ const rowBits = 40
 type matcher struct {
 	seeds    [2]maphash.Seed
 	latest   map[keyHash]place
-	buckets  []run
-	spool    spool
+	buckets  []partfiles.Run
+	spool    *partfiles.Spool
 	replaced []rowSet   // by source
 	moved    *movedRows // may be nil
 }
 
-func newMatcher(changes int64, files int) *matcher {
+func (t *target) newMatcher(changes int64, files int) *matcher {
 	m := &matcher{
 		seeds:  [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
-		latest: make(map[keyHash]place, min(changes, limits.keys)),
-		spool:  spool{budget: limits.spool}, replaced: make([]rowSet, 1+files),
+		latest: make(map[keyHash]place, min(changes, t.tuning.mergeKeys)),
+		spool:  t.Memory.NewSpool(t.tuning.mergeSpool), replaced: make([]rowSet, 1+files),
 	}
-	if changes > limits.keys {
-		m.buckets = make([]run, changes/limits.keys+1)
+	if changes > t.tuning.mergeKeys {
+		m.buckets = make([]partfiles.Run, changes/t.tuning.mergeKeys+1)
 	}
 	return m
 }
@@ -66,7 +67,7 @@ func (m *matcher) add(key []byte, source int, row uint64) error {
 	binary.LittleEndian.PutUint64(record[:], hash[0])
 	binary.LittleEndian.PutUint64(record[8:], hash[1])
 	binary.LittleEndian.PutUint64(record[16:], uint64(at))
-	return m.spool.add(&m.buckets[hash[0]%uint64(len(m.buckets))], record[:])
+	return m.spool.Add(&m.buckets[hash[0]%uint64(len(m.buckets))], record[:])
 }
 
 func (m *matcher) match(hash keyHash, at place) {
@@ -88,7 +89,7 @@ func (m *matcher) match(hash keyHash, at place) {
 func (m *matcher) finish() error {
 	for i := range m.buckets {
 		clear(m.latest)
-		err := m.spool.drain(&m.buckets[i], func(record []byte) error {
+		err := m.spool.Drain(&m.buckets[i], func(record []byte) error {
 			number := binary.LittleEndian.Uint64
 			m.match(keyHash{number(record), number(record[8:])}, place(number(record[16:])))
 			return nil

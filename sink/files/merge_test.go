@@ -31,7 +31,7 @@ func randomChanges(seed uint64, count, keys int) (records []string) {
 }
 
 func TestMergeAgreesWithModel(t *testing.T) {
-	setFor(t, &cheapMerge, time.Hour)
+	setFor(t, &testTuning.cheapMerge, time.Hour)
 	for name, f := range allFormats() {
 		for seed, partitionBy := range [][]string{nil, {"region"}} {
 			t.Run(fmt.Sprint(name, partitionBy), func(t *testing.T) {
@@ -49,8 +49,8 @@ func TestMergeAgreesWithModel(t *testing.T) {
 }
 
 func TestMergeInBuckets(t *testing.T) {
-	setFor(t, &limits.keys, 100)
-	setFor(t, &limits.spool, 4<<10)
+	setFor(t, &testTuning.mergeKeys, 100)
+	setFor(t, &testTuning.mergeSpool, 4<<10)
 	dir, records := t.TempDir(), randomChanges(7, 6000, 2500)
 	ok(t, newAttempt(byRegion(dir), tableOf(orderColumns, true), nil).run(records, 2000))
 	same(t, stored(t, dir), latest(records))
@@ -105,7 +105,7 @@ func TestMergeTouchesOnlyWhatChanged(t *testing.T) {
 }
 
 func TestCostlyMergeWaits(t *testing.T) {
-	setFor(t, &cheapMerge, 0)
+	setFor(t, &testTuning.cheapMerge, 0)
 	dir := t.TempDir()
 	a := newAttempt(Config{TargetDir: dir}, tableOf(orderColumns, true), &stepper{})
 	defer a.Close()

@@ -3,6 +3,7 @@ package files
 import (
 	"hash/maphash"
 
+	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -28,7 +29,7 @@ func (m *movedRows) replaces(change uint64, source int) {
 }
 
 // watch must be given all the changes in order. It passes them on.
-func (m *movedRows) watch(partitioner *partitioner, emit func(*schemas.Batch) error) func(*schemas.Batch) error {
+func (m *movedRows) watch(partitioner partfiles.Partitioner, emit func(*schemas.Batch) error) func(*schemas.Batch) error {
 	var change uint64
 	return func(b *schemas.Batch) error {
 		for i := range b.Len() {
@@ -37,7 +38,7 @@ func (m *movedRows) watch(partitioner *partitioner, emit func(*schemas.Batch) er
 			case b.IsDeleted(i):
 				m.deletes = true
 			default:
-				partition, err := partitioner.of(b, i)
+				partition, err := partitioner.Partition(b, i)
 				if err != nil {
 					return err
 				}

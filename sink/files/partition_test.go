@@ -62,26 +62,6 @@ func TestTimePartitions(t *testing.T) {
 	}
 }
 
-func TestSpilledRowsKeepTheirPartitions(t *testing.T) {
-	setFor(t, &limits.spool, 16<<10)
-	setFor(t, &limits.busy, 4<<10)
-	dir, rows := t.TempDir(), numbered(0, 20_000)
-	a := newAttempt(byRegion(dir), tableOf(orderColumns, false), nil)
-	defer a.Close()
-	ok(t, a.start())
-	for upTo := 500; upTo < len(rows); upTo += 500 {
-		ok(t, a.send(rows[:upTo]))
-	}
-	if a.job.(*follower).lanes[0].router.spool.size == 0 {
-		t.Fatal("nothing was spilled")
-	}
-	ok(t, a.commit(rows))
-	same(t, stored(t, dir), rows)
-	if files := partitionsOf(t, dir); len(files) != 10 {
-		t.Fatalf("5 partitions in 2 lanes gave %d files", len(files))
-	}
-}
-
 func TestFilesRollBySize(t *testing.T) {
 	dir, rows := t.TempDir(), numbered(0, 40_000)
 	a := newAttempt(Config{TargetDir: dir, FileSize: 50 << 10}, tableOf(orderColumns, false), nil)

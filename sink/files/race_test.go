@@ -90,7 +90,7 @@ func TestPausedSwitchUndoesNoMerge(t *testing.T) {
 
 // The earlier sink's call arrives when it is dead, and cannot undo it.
 func TestSinkUndoesALateSwitch(t *testing.T) {
-	setFor(t, &firstAudit, 0)
+	setFor(t, &testTuning.firstAudit, 0)
 	c := newFakeTable("file://" + t.TempDir())
 	a := newAttempt(c.config(nil, "region"), tableOf(orderColumns, true), nil)
 	defer a.Close()

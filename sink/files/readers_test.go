@@ -252,7 +252,7 @@ func TestReaderMissesNoRowMovedToARecentPartition(t *testing.T) {
 	records := []string{"+1|a|1", "+2|a|2", "3|new|3", "1|new|1"}
 	ok(t, follow(config, table, records[:2]...))
 	setFor(t, &dataset.ListingTime, time.Hour)
-	setFor(t, &cheapMerge, time.Hour)
+	setFor(t, &testTuning.cheapMerge, time.Hour)
 	reader := newGlobReader(t, config.TargetDir)
 	reader.list(1)
 	a := newAttempt(config, table, nil)

@@ -26,27 +26,25 @@ type rewrite struct {
 
 // run returns the files that the staged ones replace, by partition.
 func (r rewrite) run(ctx context.Context) (map[string][]dataset.File, error) {
-	select {
-	case rewriteTurns <- struct{}{}:
-		defer func() { <-rewriteTurns }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	release, err := r.Memory.AcquireRewrite(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer release()
 	replacedRows := make([]rowSet, 1+len(r.files))
 	if len(r.changes) > 0 {
-		var err error
 		if replacedRows, err = r.match(ctx); err != nil {
 			return nil, err
 		}
 	}
-	router := newRouter(r.stage, 0, 1)
-	defer router.close()
-	write := survivors(replacedRows[0], router.write)
+	router := r.NewRouter(r.layout.files)
+	defer router.Close()
+	write := survivors(replacedRows[0], router.Write)
 	if r.moved != nil {
 		for i, file := range r.files {
 			r.moved.balance[file.Partition] += r.moved.bySource[1+i]
 		}
-		write = r.moved.watch(newPartitioner(r.layout), write)
+		write = r.moved.watch(r.layout.partitioning.NewPartitioner(), write)
 	}
 	if err := r.readChanges(ctx, r.changes, r.layout.whole, write); err != nil {
 		return nil, err
@@ -57,14 +55,14 @@ func (r rewrite) run(ctx context.Context) (map[string][]dataset.File, error) {
 			continue
 		}
 		replaced[file.Partition] = append(replaced[file.Partition], file)
-		if err := router.turnTo(file.Partition); err != nil {
+		if err := router.SwitchTo(file.Partition); err != nil {
 			return nil, err
 		}
-		if err := r.from.Read(ctx, file, r.layout.reading, r.layout.fileTable, survivors(replacedRows[1+i], router.open.write)); err != nil {
+		if err := r.from.Read(ctx, file, r.layout.reading, r.layout.fileTable, survivors(replacedRows[1+i], router.WriteStored)); err != nil {
 			return nil, err
 		}
 	}
-	return replaced, router.flush()
+	return replaced, router.Flush()
 }
 
 // survivors passes on the rows of one source that are neither replaced nor tombstones.
@@ -92,9 +90,9 @@ func (r rewrite) match(ctx context.Context) ([]rowSet, error) {
 	stored := r.layout.describe(&dataset.Manifest{Changes: r.changes})
 	keyTable, count := stored.Table.KeyTable(), stored.Unmerged()
 	stored.FileTable = r.layout.storedKey()
-	matcher := newMatcher(count, len(r.files))
+	matcher := r.newMatcher(count, len(r.files))
 	matcher.moved = r.moved
-	defer matcher.spool.close()
+	defer matcher.spool.Close()
 	addKeys := func(source int, summary *keySummary) func(*schemas.Batch) error {
 		var row uint64
 		return func(keys *schemas.Batch) error {
@@ -110,7 +108,7 @@ func (r rewrite) match(ctx context.Context) ([]rowSet, error) {
 			return nil
 		}
 	}
-	if count > limits.keys {
+	if count > r.tuning.mergeKeys {
 		count = 0
 	}
 	changed := newKeySummary(keyTable, count)

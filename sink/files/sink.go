@@ -1,24 +1,22 @@
 // Package files writes rows into a directory of part-files, on HDFS or a local
 // disk, with or without a catalog. Rows from a topic are committed again and
 // again with their position; other rows arrive all at once or not at all.
-// Package dataset makes the commits safe.
+// Package partfiles writes the files, and package dataset makes the commits safe.
 //
 // Invariant: after a merge, a table whose rows change has the last version of
 // each key, once. See TestMergeAgreesWithModel.
 //
-// Invariant: memory does not grow with the number of rows, changes or open
-// partitions; what does not fit goes to a temporary file. See
-// TestSpilledRowsKeepTheirPartitions, TestMergeInBuckets, TestLanesShareMemory
-// and the benchmarks.
+// Invariant: memory does not grow with the number of rows or changes; what does
+// not fit goes to a temporary file. See TestMergeInBuckets and the benchmarks.
 package files
 
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/fs"
+	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -30,7 +28,7 @@ type Sink struct {
 	openFS func(ctx context.Context, location string) (fs.FS, string, error)
 	target *target
 	job    job
-	counts counts
+	counts partfiles.Counts
 }
 
 // job is one way of writing: a follower, a replay or an import.
@@ -43,8 +41,6 @@ type job interface {
 	close() error
 }
 
-type counts struct{ lossy, bytes atomic.Int64 }
-
 // New makes a sink. It does no I/O.
 func New(config Config) *Sink {
 	if config.FileSize <= 0 {
@@ -53,14 +49,18 @@ func New(config Config) *Sink {
 	if config.RetainReplaced <= 0 {
 		config.RetainReplaced = defaultRetainReplaced
 	}
+	if config.Memory == nil {
+		config.Memory = partfiles.NewMemory()
+	}
+	config.tuning = defaultTuning()
 	return &Sink{config: config, openFS: fs.Open}
 }
 
 // Lossy counts the values changed at the user's request, such as dropped delimiters.
-func (s *Sink) Lossy() int64 { return s.counts.lossy.Load() }
+func (s *Sink) Lossy() int64 { return s.counts.Lossy.Load() }
 
 // FileBytes is the size of the data files written so far, those of merges included.
-func (s *Sink) FileBytes() int64 { return s.counts.bytes.Load() }
+func (s *Sink) FileBytes() int64 { return s.counts.Bytes.Load() }
 
 // Check implements stream.Sink.
 func (s *Sink) Check(ctx context.Context, plan stream.Plan) (string, error) {

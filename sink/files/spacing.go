@@ -16,19 +16,12 @@ const (
 	rewriteCopies, foldCopies = 3, 1
 )
 
-// foldAt is how many files of unmerged changes collect before they are made one. Tests change it.
-var foldAt = 64
-
-// spareBytes is added to each allowance, and half as much may be replaced without
-// any pause, so that a small table is merged at every commit. Tests change it.
-var spareBytes int64 = 512 << 20
-
 // postpone moves the time of the next rewrite on, for one that replaces those bytes now.
-func postpone(next, now time.Time, replaced, allowance int64, retain time.Duration) time.Time {
+func (t tuning) postpone(next, now time.Time, replaced, allowance int64, retain time.Duration) time.Time {
 	share := func(bytes int64) time.Duration {
-		return time.Duration(min(float64(bytes)/float64(allowance+spareBytes), 1) * float64(retain))
+		return time.Duration(min(float64(bytes)/float64(allowance+t.spareBytes), 1) * float64(retain))
 	}
-	if earliest := now.Add(-share(spareBytes / 2)); next.Before(earliest) {
+	if earliest := now.Add(-share(t.spareBytes / 2)); next.Before(earliest) {
 		next = earliest
 	}
 	return clock.Earlier(next.Add(share(replaced)), now.Add(retain)) // by when every copy has gone
@@ -57,7 +50,7 @@ func (f *follower) charge(next *time.Time, copies int64, retired map[string]stri
 		}
 		f.tableBytes = sizeOf(files)
 	}
-	*next = postpone(*next, time.Now(), sizeOf(replaced), copies*f.tableBytes, f.RetainReplaced)
+	*next = f.tuning.postpone(*next, time.Now(), sizeOf(replaced), copies*f.tableBytes, f.RetainReplaced)
 	return nil
 }
 
@@ -69,7 +62,7 @@ func sizeOf(files []dataset.File) (bytes int64) {
 }
 
 func (f *follower) mayFold() bool {
-	return f.Catalog != nil && len(f.manifest.Changes) >= foldAt && !time.Now().Before(f.manifest.FoldAfter)
+	return f.Catalog != nil && len(f.manifest.Changes) >= f.tuning.foldAt && !time.Now().Before(f.manifest.FoldAfter)
 }
 
 // foldChanges keeps the files of changes few while a merge waits, by making them one.

@@ -19,7 +19,7 @@ func TestReplacedCopiesAreBounded(t *testing.T) {
 			if now.Before(next) {
 				continue
 			}
-			next, merges = postpone(next, now, size, rewriteCopies*size, defaultRetainReplaced), append(merges, now)
+			next, merges = defaultTuning().postpone(next, now, size, rewriteCopies*size, defaultRetainReplaced), append(merges, now)
 			oldest := slices.IndexFunc(merges, func(at time.Time) bool { return now.Sub(at) < defaultRetainReplaced })
 			if kept := int64(len(merges)-oldest) * size; kept > 4*size+768<<20 {
 				t.Fatalf("a table of %d bytes keeps %d", size, kept)
@@ -40,9 +40,9 @@ func updates(count int) []string {
 }
 
 func TestMergesWaitForRoom(t *testing.T) {
-	setFor(t, &cheapMerge, time.Hour)
-	setFor(t, &spareBytes, 0)
-	table, c, records := tableOf(orderColumns, true), newFakeTable("file://"+t.TempDir()), updates(foldAt+10)
+	setFor(t, &testTuning.cheapMerge, time.Hour)
+	setFor(t, &testTuning.spareBytes, 0)
+	table, c, records := tableOf(orderColumns, true), newFakeTable("file://"+t.TempDir()), updates(testTuning.foldAt+10)
 	var a *attempt
 	for end := 2; end <= len(records); end++ {
 		if end%20 == 2 { // a restart does not forget the copies
@@ -65,8 +65,8 @@ func TestMergesWaitForRoom(t *testing.T) {
 }
 
 func TestFoldSurvivesFaultAtEveryStep(t *testing.T) {
-	setFor(t, &spareBytes, 0)
-	setFor(t, &foldAt, 2)
+	setFor(t, &testTuning.spareBytes, 0)
+	setFor(t, &testTuning.foldAt, 2)
 	table, records := tableOf(orderColumns, true), updates(3)
 	atEveryStep(t, "file://"+t.TempDir(), func(dir string, steps *stepper) {
 		c := newFakeTable(dir)

@@ -15,6 +15,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/fs"
+	"github.com/ladle-cdc/ladle/internal/partfiles"
 )
 
 // target is where a job writes. With fixed partition keys, that is their
@@ -25,7 +26,7 @@ type target struct {
 	prefix      string // the fixed keys, as in "region=eu"
 	origin      string // the scheme and host of the catalog's locations
 	tableExists bool
-	counts      *counts
+	counts      *partfiles.Counts
 }
 
 var originPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:(//[^/]*)?`)

@@ -172,21 +172,6 @@ func (t *target) readingZone(l *layout) (*schemas.Zone, error) {
 	return t.Zone.ForReading()
 }
 
-// onClock is an instant as the zone's clocks show it, for the name of its partition.
-func onClock(kind schemas.Kind, v schemas.Value, zone *schemas.Zone, room []byte) schemas.Value {
-	switch {
-	case zone.IsUTC() || !kind.IsZoned() || schemas.IsInfinite(kind, v):
-	case !kind.IsText():
-		seconds, _ := schemas.FloorDiv(v.Int, schemas.MicrosPerSecond)
-		v.Int += zone.Offset(seconds) * schemas.MicrosPerSecond
-	default:
-		if m, err := schemas.ParseMoment(v.Bytes); err == nil {
-			v.Bytes = schemas.AppendTimestampText(room[:0], m.Seconds+zone.Offset(m.Seconds), m.Nanos, false)
-		}
-	}
-	return v
-}
-
 // RequireZone says that the rows depend on a zone, whatever the format. It comes before Check.
 func (s *Sink) RequireZone() { s.config.needsZone = true }
 

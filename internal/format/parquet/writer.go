@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	pq "github.com/parquet-go/parquet-go/format"
@@ -75,15 +74,8 @@ func (w *writer) Limit(bytes int) {
 	}
 }
 
-// hugeRowTurn lets one writer at a time make the several copies that a page takes.
-var hugeRowTurn sync.Mutex
-
 // Write fails for good after its first error, since the columns may then differ in length.
 func (w *writer) Write(b *schemas.Batch) error {
-	if len(b.Data) > rowGroupBytes {
-		hugeRowTurn.Lock()
-		defer hugeRowTurn.Unlock()
-	}
 	s := scratchPool.Get()
 	defer s.release()
 	for first := 0; first < b.Len() && w.err == nil; first += blockRows {

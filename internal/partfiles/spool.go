@@ -1,4 +1,4 @@
-package files
+package partfiles
 
 import (
 	"bufio"
@@ -7,19 +7,23 @@ import (
 	"os"
 )
 
-// spool collects records in many runs at once. What exceeds its budget goes to
+// Spool collects records in many runs at once. What exceeds its memory goes to
 // one temporary file on the local disk.
-type spool struct {
-	budget int
+type Spool struct {
+	limit  int
+	shared *budget
 	held   int
-	dirty  []*run // those with records in memory
-	shares bool   // it counts among the users of spoolMemory
+	dirty  []*Run // those with records in memory
+	shares bool   // it counts among the users of shared
 	file   *os.File
 	size   int64 // of file
 }
 
-// run is a sequence of records, each after its length.
-type run struct {
+// NewSpool makes a spool that holds at most that many bytes in memory, and fewer when many others are in use.
+func (m *Memory) NewSpool(bytes int) *Spool { return &Spool{limit: bytes, shared: &m.spools} }
+
+// Run is a sequence of records, each after its length. The zero value is empty.
+type Run struct {
 	extents []extent // the earlier records
 	data    []byte   // the later ones
 	size    int64
@@ -27,10 +31,11 @@ type run struct {
 
 type extent struct{ at, length int64 }
 
-func (s *spool) add(r *run, record []byte) error {
+// Add appends a record to a run.
+func (s *Spool) Add(r *Run, record []byte) error {
 	if !s.shares {
 		s.shares = true
-		spoolMemory.users.Add(1)
+		s.shared.users.Add(1)
 	}
 	if r.data == nil {
 		s.dirty = append(s.dirty, r)
@@ -38,7 +43,8 @@ func (s *spool) add(r *run, record []byte) error {
 	before := cap(r.data)
 	r.data = append(binary.AppendUvarint(r.data, uint64(len(record))), record...)
 	r.size += int64(len(record))
-	if s.held += cap(r.data) - before; cap(r.data) > before && s.held > min(s.budget, spoolMemory.share()) {
+	s.held += cap(r.data) - before
+	if cap(r.data) > before && s.held > min(s.limit, s.shared.share()) {
 		if err := s.spill(); err != nil {
 			return fmt.Errorf("set rows aside on the local disk (TMPDIR chooses where): %w", err)
 		}
@@ -46,12 +52,12 @@ func (s *spool) add(r *run, record []byte) error {
 	return nil
 }
 
-func (s *spool) spill() (err error) {
+func (s *Spool) spill() (err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp("", "ladle-spool-"); err != nil {
 			return err
 		}
-		_ = os.Remove(s.file.Name()) // so that a kill leaves nothing; where an open file cannot go, close removes it
+		_ = os.Remove(s.file.Name()) // so that a kill leaves nothing; where an open file cannot go, Close removes it
 	}
 	out := bufio.NewWriterSize(s.file, writeBuffer)
 	for _, r := range s.dirty {
@@ -66,8 +72,8 @@ func (s *spool) spill() (err error) {
 	return out.Flush()
 }
 
-// drain passes on a run's records in order, and empties it. Different runs may be drained at once.
-func (s *spool) drain(r *run, each func(record []byte) error) error {
+// Drain passes on a run's records in order, and empties it. Different runs may be drained at once.
+func (s *Spool) Drain(r *Run, each func(record []byte) error) error {
 	var chunk []byte
 	for _, e := range r.extents {
 		if int64(cap(chunk)) < e.length {
@@ -81,7 +87,7 @@ func (s *spool) drain(r *run, each func(record []byte) error) error {
 		}
 	}
 	data := r.data
-	*r = run{}
+	*r = Run{}
 	return eachRecord(data, each)
 }
 
@@ -97,14 +103,14 @@ func eachRecord(data []byte, each func(record []byte) error) error {
 	return nil
 }
 
-// close forgets all runs. The spool may be used again.
-func (s *spool) close() {
+// Close forgets all runs. The spool may be used again.
+func (s *Spool) Close() {
 	if s.file != nil {
 		_ = s.file.Close()
 		_ = os.Remove(s.file.Name())
 	}
 	if s.shares {
-		spoolMemory.users.Add(-1)
+		s.shared.users.Add(-1)
 	}
-	*s = spool{budget: s.budget}
+	*s = Spool{limit: s.limit, shared: s.shared}
 }

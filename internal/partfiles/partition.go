@@ -1,4 +1,4 @@
-package files
+package partfiles
 
 import (
 	"bytes"
@@ -21,8 +21,8 @@ const (
 
 var termPattern = regexp.MustCompile(`^(?:([^=()]+?)\s*=\s*)?(\w+)\(\s*(.+?)\s*\)$`)
 
-// parseKey reads one term of --partition-by.
-func parseKey(term string, table *schemas.Table) (dataset.Key, error) {
+// ParseKey reads one term of --partition-by.
+func ParseKey(term string, table *schemas.Table) (dataset.Key, error) {
 	term = strings.TrimSpace(term)
 	key, name := dataset.Key{}, term
 	if match := termPattern.FindStringSubmatch(term); match != nil && table.Index(term) < 0 {
@@ -51,38 +51,52 @@ func parseKey(term string, table *schemas.Table) (dataset.Key, error) {
 	return key, nil
 }
 
-// partitioner finds each row's partition. Each goroutine needs its own.
-type partitioner struct {
-	layout  *layout
-	table   *schemas.Table
-	keys    []dataset.Key
+// Partitioner finds the partitions of rows. Each goroutine needs its own.
+type Partitioner interface {
+	// Partition names the partition of row i. Only rows with the same name share a file.
+	Partition(b *schemas.Batch, i int) (string, error)
+}
+
+// HivePartitioning names partitions as Hive names their directories, as in "dt=2024-03-01/region=eu".
+type HivePartitioning struct {
+	Table *schemas.Table
+	Keys  []dataset.Key
+	Zone  *schemas.Zone // in which an instant has its year, month, day and hour
+	// Check, if set, may refuse the text of a value of Keys[key].
+	Check func(key int, text string) error
+
+	warnOfEmpty sync.Once
+}
+
+type hivePartitioner struct {
+	*HivePartitioning
 	columns []int
 	values  []schemas.Value
 	id      []byte
-	room    [48]byte          // for the text of a time
+	scratch [48]byte          // for the text of a time
 	known   map[string]string // from a cheap digest of the keys' values to the partition's name
 }
 
-func newPartitioner(l *layout) *partitioner {
-	p := &partitioner{layout: l, table: l.whole, keys: l.keys, values: make([]schemas.Value, len(l.whole.Columns)), known: map[string]string{}}
-	for _, key := range l.keys {
-		p.columns = append(p.columns, l.whole.Index(key.Column))
+// NewPartitioner makes one goroutine's Partitioner. Without keys, every row is in the partition "".
+func (h *HivePartitioning) NewPartitioner() Partitioner {
+	p := &hivePartitioner{HivePartitioning: h, values: make([]schemas.Value, len(h.Table.Columns)), known: map[string]string{}}
+	for _, key := range h.Keys {
+		p.columns = append(p.columns, h.Table.Index(key.Column))
 	}
 	return p
 }
 
-// of names the partition of row i.
-func (p *partitioner) of(b *schemas.Batch, i int) (string, error) {
-	if len(p.keys) == 0 {
+func (p *hivePartitioner) Partition(b *schemas.Batch, i int) (string, error) {
+	if len(p.Keys) == 0 {
 		return "", nil
 	}
-	if err := p.table.Decode(b.Row(i), p.values); err != nil {
+	if err := p.Table.Decode(b.Row(i), p.values); err != nil {
 		return "", err
 	}
 	p.id = p.id[:0]
 	for k, column := range p.columns {
-		kind, v := p.table.Columns[column].Kind, p.values[column]
-		if unit := p.keys[k].Unit; unit != "" && !v.Null {
+		kind, v := p.Table.Columns[column].Kind, p.values[column]
+		if unit := p.Keys[k].Unit; unit != "" && !v.Null {
 			v = coarsen(kind, p.value(k), unit)
 		}
 		p.id = schemas.AppendValue(p.id, kind, v)
@@ -91,10 +105,10 @@ func (p *partitioner) of(b *schemas.Batch, i int) (string, error) {
 		return name, nil
 	}
 	var name []byte
-	for k, key := range p.keys {
-		level, err := p.layout.directoryName(k, p.table.Columns[p.columns[k]].Type, p.value(k))
+	for k, key := range p.Keys {
+		level, err := p.directoryName(k, p.Table.Columns[p.columns[k]].Type, p.value(k))
 		if err != nil {
-			return "", &schemas.ValueError{Table: p.table.Name, Column: key.Column, Where: b.Where(i), Err: err}
+			return "", &schemas.ValueError{Table: p.Table.Name, Column: key.Column, Where: b.Where(i), Err: err}
 		}
 		name = append(append(name, '/'), level...)
 	}
@@ -107,12 +121,12 @@ func (p *partitioner) of(b *schemas.Batch, i int) (string, error) {
 }
 
 // value is what key k takes from the row last decoded.
-func (p *partitioner) value(k int) schemas.Value {
+func (p *hivePartitioner) value(k int) schemas.Value {
 	v := p.values[p.columns[k]]
-	if v.Null || p.keys[k].Unit == "" {
+	if v.Null || p.Keys[k].Unit == "" {
 		return v
 	}
-	return onClock(p.table.Columns[p.columns[k]].Kind, v, p.layout.Zone, p.room[:])
+	return toWallTime(p.Table.Columns[p.columns[k]].Kind, v, p.Zone, p.scratch[:])
 }
 
 // coarsen gives a value that is equal only for times in the same unit, and mostly so.
@@ -131,10 +145,8 @@ func coarsen(kind schemas.Kind, v schemas.Value, unit string) schemas.Value {
 	return v
 }
 
-var warnOfEmpty sync.Once
-
-func (l *layout) directoryName(k int, t schemas.Type, v schemas.Value) (string, error) {
-	key, text := l.keys[k], dataset.NullPartition
+func (h *HivePartitioning) directoryName(k int, t schemas.Type, v schemas.Value) (string, error) {
+	key, text := h.Keys[k], dataset.NullPartition
 	if !v.Null {
 		text = string(schemas.Formatter(t)(nil, v))
 	}
@@ -146,12 +158,12 @@ func (l *layout) directoryName(k int, t schemas.Type, v schemas.Value) (string, 
 		return "", fmt.Errorf("%s stands for NULL or an empty value in a partition's name; choose another column for --partition-by", text)
 	case text == "":
 		text = dataset.EmptyPartition
-		warnOfEmpty.Do(func() {
+		h.warnOfEmpty.Do(func() {
 			slog.Warn("a partition's value cannot be empty, so Hive shows "+text+" in its place", "column", key.Column)
 		})
 	}
-	if !v.Null && l.CheckKey != nil {
-		if err := l.CheckKey(len(l.Fixed)+k, text); err != nil {
+	if !v.Null && h.Check != nil {
+		if err := h.Check(k, text); err != nil {
 			return "", err
 		}
 	}
@@ -174,4 +186,19 @@ func truncateTime(text, unit string) string {
 	match[4] = "-" + match[4]
 	fields := map[string]int{"year": 1, "month": 2, "day": 3, "hour": 4}[unit]
 	return strings.Join(match[1:1+fields], "") + match[5]
+}
+
+// toWallTime gives an instant as the zone's clocks show it, for the name of its partition.
+func toWallTime(kind schemas.Kind, v schemas.Value, zone *schemas.Zone, scratch []byte) schemas.Value {
+	switch {
+	case zone.IsUTC() || !kind.IsZoned() || schemas.IsInfinite(kind, v):
+	case !kind.IsText():
+		seconds, _ := schemas.FloorDiv(v.Int, schemas.MicrosPerSecond)
+		v.Int += zone.Offset(seconds) * schemas.MicrosPerSecond
+	default:
+		if m, err := schemas.ParseMoment(v.Bytes); err == nil {
+			v.Bytes = schemas.AppendTimestampText(scratch[:0], m.Seconds+zone.Offset(m.Seconds), m.Nanos, false)
+		}
+	}
+	return v
 }
