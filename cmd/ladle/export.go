@@ -117,16 +117,19 @@ func (c *exportCommand) Run(a *app) error {
 		return err
 	}
 	if err = a.runTasks(c.DryRun, t); err != nil && write.Checkpoints {
-		return noteCheckpoints(err, stored)
+		return noteCheckpoints(err, stored, write.Updates())
 	}
 	return err
 }
 
 // noteCheckpoints tells what a failed export has left in the table.
-func noteCheckpoints(failure error, stored task) error {
+func noteCheckpoints(failure error, stored task, updates bool) error {
 	var s summary
 	if err := stored.complete(&s); err != nil || s.Inserted+s.Updated == 0 {
 		return failure
+	}
+	if updates {
+		return fmt.Errorf("%w; %d rows stay changed in the table from its checkpoints, and running the same export again completes it", failure, s.Inserted+s.Updated)
 	}
 	return fmt.Errorf("%w; %d rows stay in the table from its checkpoints, so remove them first, "+
 		"or run it again with a unique key in --update-key COLUMNS --update-mode allowinsert",

@@ -46,6 +46,19 @@ func follow(t *testing.T, command rig.Command, steps ...step) rig.Result {
 	return command.Run(t)
 }
 
+// advised runs a command that must fail with those words, and gives the part of its message that the pattern's group matches.
+func advised(t *testing.T, args []string, words string, pattern *regexp.Regexp) string {
+	t.Helper()
+	result := rig.Run(t, args...)
+	message := lastLine(result.Stderr)
+	match := pattern.FindStringSubmatch(message)
+	if result.Exit == 0 || !strings.Contains(message, words) || match == nil {
+		t.Fatalf("%v\nwant a failure that says %q, and matches %s", result, words, pattern)
+	}
+	t.Log(message)
+	return match[1]
+}
+
 func lastLine(text string) string {
 	text = strings.TrimSpace(text)
 	return text[strings.LastIndexByte(text, '\n')+1:]

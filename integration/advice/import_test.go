@@ -70,14 +70,20 @@ func mustFollow(t *testing.T, args []string, steps ...step) {
 	}
 }
 
-// checkLines reads the text files of a directory, without those that Hadoop hides.
 func checkLines(t *testing.T, dir string, want []string) {
+	t.Helper()
+	if got := readLines(t, dir); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// readLines reads the text files of a directory, without those that Hadoop hides.
+func readLines(t *testing.T, dir string) (got []string) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(dir, "[^_.]*"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	var got []string
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {
@@ -88,7 +94,5 @@ func checkLines(t *testing.T, dir string, want []string) {
 		}
 	}
 	slices.Sort(got)
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	return got
 }

@@ -7,23 +7,25 @@ import (
 	"testing"
 
 	"github.com/ladle-cdc/ladle/integration/rig"
+	"github.com/ladle-cdc/ladle/internal/kafka/kafkatest"
 	"github.com/ladle-cdc/ladle/internal/testenv"
 )
 
 // route is a table t on its way through a topic to a table named target.
 type route struct {
-	db             testenv.Database
-	brokers, topic string
+	db      testenv.Database
+	brokers string
+	topic   *kafkatest.Topic
 }
 
 func newRoute(t *testing.T, table string) route {
-	r := route{db: testenv.Postgres(t), brokers: testenv.Brokers(t), topic: testenv.Name(t)}
+	r := route{db: testenv.Postgres(t), brokers: testenv.Brokers(t), topic: kafkatest.New(t)}
 	r.db.Exec(t, table)
 	return r
 }
 
 func (r route) command(name string, flags ...string) []string {
-	return append([]string{name, "--brokers", r.brokers, "--topic", r.topic}, flags...)
+	return append([]string{name, "--brokers", r.brokers, "--topic", r.topic.Name}, flags...)
 }
 
 func (r route) source(flags string) []string {
@@ -47,14 +49,7 @@ var commandName = regexp.MustCompile(`ladle (reset|replay)`)
 // advisedCommand runs a command that must fail, and gives the name of the command that its message advises.
 func advisedCommand(t *testing.T, args []string, words string) string {
 	t.Helper()
-	result := rig.Run(t, args...)
-	message := lastLine(result.Stderr)
-	advised := commandName.FindStringSubmatch(message)
-	if result.Exit == 0 || !strings.Contains(message, words) || advised == nil {
-		t.Fatalf("%v\nwant a failure that says %q, and advises a command", result, words)
-	}
-	t.Log(message)
-	return advised[1]
+	return advised(t, args, words, commandName)
 }
 
 const appends = "--incremental append --check-column id --max-skew 1ms"

@@ -132,7 +132,7 @@ func (l *Log) RejectDuplicate(row *schemas.BadRow) error {
 }
 
 func refuse(row *schemas.BadRow) error {
-	return fmt.Errorf("%w (to set such rows aside, use --max-bad-rows N --bad-rows PATH)", row)
+	return fmt.Errorf("%w (to set such rows aside, use --max-bad-rows N --bad-rows PATH; the target then lacks them, or keeps an older version)", row)
 }
 
 func (l *Log) spend(b *budget, row *schemas.BadRow) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/fs"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -18,7 +19,7 @@ import (
 const manifestPrefix = "manifest-"
 
 // ErrDamaged means that a directory's manifest cannot be read.
-var ErrDamaged = errors.New("its manifest is damaged, so its position is unknown; rebuild it with ladle replay")
+var ErrDamaged = errors.New("its manifest is damaged, so its position is unknown; rebuild it with ladle replay" + remedy.ReplayEffect)
 
 // Manifest is a dataset's state after a commit. It does not list the data
 // files: they are whatever the directories hold, so users may move them away.

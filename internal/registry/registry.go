@@ -28,6 +28,7 @@ import (
 	"github.com/linkedin/goavro/v2"
 
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -243,6 +244,6 @@ func (h *History) CheckPartitions() error {
 		return nil
 	}
 	return fmt.Errorf("topic %s went from %d to %d partitions, so the versions of a key would no longer stay in order; "+
-		"take a new snapshot with ladle reset --topic %[1]s, or publish the table to a new --topic and replay from there",
+		"take a new snapshot with ladle reset --topic %[1]s, or publish the table to a new --topic and replay from there"+remedy.ResetEffect,
 		h.Topic.Name, h.Partitions, h.Topic.Partitions)
 }

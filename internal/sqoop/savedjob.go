@@ -144,11 +144,18 @@ func (j *SavedJob) Save() error {
 
 // CheckNew refuses a job that has been saved already.
 func (j *SavedJob) CheckNew() error {
-	if _, err := os.Stat(j.path); err == nil {
-		return fmt.Errorf("job %s exists; delete it first with 'ladle job --delete %[1]s', "+
-			"which also forgets the last value that it has imported", j.Name)
+	if _, err := os.Stat(j.path); err != nil {
+		return nil //nolint:nilerr // saving it reports any other cause
 	}
-	return nil
+	exists := fmt.Errorf("job %s exists; delete it first with 'ladle job --delete %[1]s'", j.Name)
+	old := SavedJob{Name: j.Name, path: j.path}
+	switch err := old.Load(); {
+	case err != nil || old.Pending != nil:
+		return fmt.Errorf("%w, and give the new job the greatest value that its target holds as --last-value, or it imports those rows again", exists)
+	case old.LastValue != "":
+		return fmt.Errorf("%w, and give the new job --last-value '%s', or it imports the earlier rows again", exists, old.LastValue)
+	}
+	return exists
 }
 
 // Delete needs the lock. It also deletes a damaged job.

@@ -13,6 +13,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/compare"
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/internal/timezone"
 	"github.com/ladle-cdc/ladle/offsets"
@@ -88,7 +89,7 @@ type mender struct {
 func newMender(v *verification, target *Table) (_ *mender, err error) {
 	switch r := &v.report; {
 	case len(r.Key) == 0:
-		return nil, fault.Usagef("--repair needs a key, and %s has none; name one with --merge-key, or rebuild the target with ladle replay", r.Source)
+		return nil, fault.Usagef("--repair needs a key, and %s has none; name one with --merge-key, or rebuild the target with ladle replay"+remedy.ReplayEffect, r.Source)
 	case len(r.SourceOnly) > 0:
 		return nil, fault.Usagef("--repair adds no columns, and the target lacks %v; add them, or name the others with --columns", r.SourceOnly)
 	case r.partial:

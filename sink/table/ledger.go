@@ -13,6 +13,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/formatversion"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -110,7 +111,7 @@ func (l *ledger) read(ctx context.Context, session db.Session) (entry, error) {
 	}
 	for i, line := range lines {
 		if err := e.add(i, line); err != nil {
-			return e, fmt.Errorf("the position in %s is damaged (%w); run DELETE FROM %[1]s WHERE %[3]s, and then ladle replay",
+			return e, fmt.Errorf("the position in %s is damaged (%w); run DELETE FROM %[1]s WHERE %[3]s, and then ladle replay"+remedy.ReplayEffect,
 				l.from, err, l.where())
 		}
 	}

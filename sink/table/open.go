@@ -13,6 +13,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/crash"
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -175,7 +176,7 @@ func (s *Sink) checkSameTable(ctx context.Context, session db.Session, target *d
 			return err
 		}
 	}
-	return fmt.Errorf("table %s was created again after rows of topic %s were stored in it; rebuild it with ladle replay, "+
+	return fmt.Errorf("table %s was created again after rows of topic %s were stored in it; rebuild it with ladle replay"+remedy.ReplayEffect+", "+
 		"or, if it has all those rows, run UPDATE %s SET table_id = '' WHERE %s", l.table, l.topic, l.from, l.where())
 }
 

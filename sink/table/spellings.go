@@ -16,6 +16,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -145,7 +146,7 @@ func (s *Sink) openSpellings(ctx context.Context, session db.Session) error {
 			err = session.Widen(ctx, stored, c.Name, c.SQLType)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot give %s the target's column %s: %w; drop that table, and run ladle replay", sp.table, c.Name, err)
+			return fmt.Errorf("cannot give %s the target's column %s: %w; drop that table, and run ladle replay"+remedy.ReplayEffect, sp.table, c.Name, err)
 		}
 	}
 	return nil
@@ -191,7 +192,7 @@ func (l *link) createSpellings(ctx context.Context) error {
 			"fix that, or run this yourself: %s", err, statement)
 	}
 	slog.Warn("the target takes several spellings of a key for one, and shows the latest; if the source has them at the same time, "+
-		"give the key a text type with a binary collation and run ladle replay", "table", s.ledger.table, "spellings", sp.table)
+		"give the key a text type with a binary collation and run ladle replay"+remedy.ReplayEffect, "table", s.ledger.table, "spellings", sp.table)
 	sp.exists = true
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 )
 
 // checkTombstones precedes the deletes. It stops where a tombstone might remove a
@@ -35,7 +36,7 @@ func (l *link) checkTombstones(ctx context.Context, where string) error {
 		return err
 	}
 	return fmt.Errorf("the topic deletes the key %q in a spelling that the column does not keep, such as upper case or final blanks, "+
-		"and the row may belong to another spelling, since the table had rows before Ladle tracked them; run ladle replay once. "+
+		"and the row may belong to another spelling, since the table had rows before Ladle tracked them; run ladle replay once"+remedy.ReplayEffect+". "+
 		"If it cannot be replayed, delete that row, start the sink again, and run ladle verify --repair", strings.Join(doubtful[0], ", "))
 }
 

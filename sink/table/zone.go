@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -20,7 +21,7 @@ func (s *Sink) chooseZone() (err error) {
 		matters = matters || from >= 0 && schemas.NeedsZone(s.plan.Table.Columns[from].Kind, s.route.columns[i].Kind)
 	}
 	if matters && s.ledger.hasRows() && !s.config.Replay {
-		s.zone, err = choice.ForExisting(recorded, "table "+s.route.target.Table.Name, "rebuild it with ladle replay and the new zone")
+		s.zone, err = choice.ForExisting(recorded, "table "+s.route.target.Table.Name, "rebuild it with ladle replay and the new zone"+remedy.ReplayEffect)
 	} else {
 		s.zone, err = choice.ForNew(recorded)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/registry"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -124,7 +125,7 @@ func (s *Sink) inspect(ctx context.Context, plan stream.Plan) (f findings, err e
 		// After a deletion, the records may be the last that were sent before it was noticed.
 		if written && f.state.Topic != "" {
 			return f, fmt.Errorf("topic %s was deleted and created again after Ladle wrote to it, and is not empty; "+
-				"give a new --topic, or delete it and pass --start-over and then replay its targets"+resetEffect, name)
+				"give a new --topic, or delete it and pass --start-over and then replay its targets"+remedy.ResetEffect, name)
 		}
 		if written {
 			return f, fmt.Errorf("topic %s holds records that Ladle has no position for, so rows could be repeated; "+
@@ -132,7 +133,7 @@ func (s *Sink) inspect(ctx context.Context, plan stream.Plan) (f findings, err e
 		}
 		if f.state.Topic != "" && !s.config.StartOver && !s.reset.Voids(f.state.Topic) {
 			return f, fmt.Errorf("topic %s was deleted after Ladle wrote to it, so the rows published before are gone; "+
-				"run ladle reset --topic %[1]s, or pass --start-over and then replay its targets"+resetEffect, name)
+				"run ladle reset --topic %[1]s, or pass --start-over and then replay its targets"+remedy.ResetEffect, name)
 		}
 		f.state = state{}
 	}
@@ -153,9 +154,6 @@ func (s *Sink) inspect(ctx context.Context, plan stream.Plan) (f findings, err e
 	return f, errors.Join(s.checkSettings(f.settings, plan.Table), f.history.CheckPartitions(),
 		f.checkSchema(plan.Table), f.history.CheckFraming(ctx, s.client.SchemaRegistry(), plan.Table), s.checkEnds(ctx, f))
 }
-
-// resetEffect ends a message that advises a new snapshot, since a target may hold rows that the table has lost.
-const resetEffect = " (targets that are rebuilt keep only the rows that the table has now)"
 
 func (s *Sink) checkSettings(settings kafka.Settings, table *schemas.Table) error {
 	keyed, fix := len(table.Key) > 0, "cleanup.policy=delete, retention.ms=-1 and retention.bytes=-1"
@@ -181,7 +179,7 @@ func (f findings) checkSchema(table *schemas.Table) error {
 		if f.state.Topic == "" {
 			return nil
 		}
-		return fmt.Errorf("the schemas of topic %s are gone from %s; run ladle reset --topic %[1]s, or give a new --topic"+resetEffect, f.topic.Name, registry.LogName)
+		return fmt.Errorf("the schemas of topic %s are gone from %s; run ladle reset --topic %[1]s, or give a new --topic"+remedy.ResetEffect, f.topic.Name, registry.LogName)
 	}
 	previous := known[len(known)-1]
 	if i := slices.IndexFunc(known, func(s *registry.Schema) bool { return s.Fingerprint() == f.state.Schema }); i >= 0 {
@@ -195,7 +193,7 @@ func (f findings) checkSchema(table *schemas.Table) error {
 		_, err = schemas.Union(union, table)
 	}
 	if err != nil {
-		return fmt.Errorf("topic %s: %w; or take a new snapshot with ladle reset --topic %[1]s, or give a new --topic"+resetEffect, f.topic.Name, err)
+		return fmt.Errorf("topic %s: %w; or take a new snapshot with ladle reset --topic %[1]s, or give a new --topic"+remedy.ResetEffect, f.topic.Name, err)
 	}
 	return nil
 }
@@ -215,7 +213,7 @@ func (s *Sink) checkEnds(ctx context.Context, f findings) error {
 	for p, committed := range f.state.Ends {
 		if ends[p] < committed {
 			return fmt.Errorf("topic %s, partition %d: the brokers have lost offsets %d to %d, which were committed; "+
-				"run ladle reset --topic %[1]s, or give a new --topic"+resetEffect, f.topic.Name, p, ends[p], committed-1)
+				"run ladle reset --topic %[1]s, or give a new --topic"+remedy.ResetEffect, f.topic.Name, p, ends[p], committed-1)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 )
 
 const (
@@ -41,7 +42,7 @@ func (s *Sink) checkCommits(ctx context.Context) error {
 		problem = fmt.Sprintf("the position in %s does not cover the rows after offset %d, so they would be repeated; "+
 			"either the brokers have lost the latest position, or another program writes to the topic", positionsLog, mismatch.End)
 	}
-	return fmt.Errorf("topic %s, partition %d: %s; run ladle reset --topic %[1]s, or give a new --topic"+resetEffect, s.topic.Name, mismatch.Partition, problem)
+	return fmt.Errorf("topic %s, partition %d: %s; run ladle reset --topic %[1]s, or give a new --topic"+remedy.ResetEffect, s.topic.Name, mismatch.Partition, problem)
 }
 
 // checkAfterElection looks at the log again if a partition has had a new leader. A marker may be

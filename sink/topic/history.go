@@ -7,6 +7,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/registry"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -35,7 +36,7 @@ func (s *Sink) Recall(ctx context.Context, since offsets.Bookmark, each func(*sc
 		}
 		if from[p] < min(start, to[p]) {
 			return fmt.Errorf("topic %s, partition %d: offsets %d to %d are deleted, and Ladle needs them to know "+
-				"which rows it has sent; run ladle reset --topic %[1]s, or give a new --topic"+resetEffect, s.topic.Name, p, from[p], start-1)
+				"which rows it has sent; run ladle reset --topic %[1]s, or give a new --topic"+remedy.ResetEffect, s.topic.Name, p, from[p], start-1)
 		}
 	}
 	return registry.Rows{

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -25,7 +26,7 @@ func (s *Source) notAppendOnly(finding string) error {
 		flags += " and a unique --merge-key"
 	}
 	return fmt.Errorf("table %s %w: %s; if its rows will change again, first give %s, with a --check-column that each update raises; "+
-		"to go on, take a new snapshot with 'ladle reset --topic %s', which replaces the targets' rows, or keep those and start a new topic with --topic",
+		"to go on, take a new snapshot with 'ladle reset --topic %s', or start a new topic with --topic"+remedy.ResetEffect,
 		s.Out.Name, ErrNotAppendOnly, finding, flags, s.Topic)
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/offsets"
 )
 
@@ -24,13 +25,13 @@ func (s *Source) resume(ctx context.Context, from offsets.Position) (offsets.Top
 	case from.IsZero():
 	case stored == nil:
 		return position, fmt.Errorf("the target was filled straight from a table, and not from topic %s; "+
-			"choose another target, or rebuild this one with ladle replay", name)
+			"choose another target, or rebuild this one with ladle replay"+remedy.ReplayEffect, name)
 	case stored.Name != name:
 		return position, fmt.Errorf("the target was filled from topic %s, and not from %s; "+
-			"choose another target, or rebuild this one with ladle replay", stored.Name, name)
+			"choose another target, or rebuild this one with ladle replay"+remedy.ReplayEffect, stored.Name, name)
 	case stored.ID != position.ID || len(stored.Next) > len(position.Next):
 		return position, fmt.Errorf("topic %s was deleted and created again, or is on another cluster, so the target's "+
-			"offsets mean nothing in it; rebuild the target with ladle replay", name)
+			"offsets mean nothing in it; rebuild the target with ladle replay"+remedy.ReplayEffect, name)
 	default:
 		copy(position.Next, stored.Next) // a topic without a key may have gained partitions
 		copy(position.Epochs, stored.Epochs)
@@ -57,14 +58,14 @@ func (s *Source) resume(ctx context.Context, from offsets.Position) (offsets.Top
 		slog.Info("starting at the oldest records that the topic still holds", "topic", name)
 	} else if len(gone) > 0 {
 		problem := fmt.Sprintf("topic %s: %s were deleted before they were read", name, strings.Join(gone, ", "))
-		if err := s.lost(problem, "run ladle reset, or publish the table to a new --topic and replay from there"); err != nil {
+		if err := s.lost(problem, "run ladle reset, or publish the table to a new --topic and replay from there"+remedy.ResetEffect); err != nil {
 			return position, err
 		}
 	}
 	if !s.config.EveryVersion && time.Since(position.CaughtUp) > s.tombstonesKept() && kafka.Distance(position.Next, ends) > 0 {
 		problem := fmt.Sprintf("topic %s: the target was last up to date at %s, and tombstones are kept for %s, "+
 			"so it may have missed deletes", name, position.CaughtUp.Format(time.RFC3339), s.tombstonesKept())
-		if err := s.lost(problem, "rebuild it with ladle replay"); err != nil {
+		if err := s.lost(problem, "rebuild it with ladle replay"+remedy.ReplayEffect); err != nil {
 			return position, err
 		}
 		position.CaughtUp = stamp(time.Now())
@@ -75,16 +76,16 @@ func (s *Source) resume(ctx context.Context, from offsets.Position) (offsets.Top
 // truncated adds the way out to a kafka.Truncation.
 func (s *Source) truncated(err error) error {
 	if _, ok := errors.AsType[*kafka.Truncation](err); ok {
-		return fmt.Errorf("topic %s, %w, which the target holds; rebuild the target with ladle replay", s.topic.Name, err)
+		return fmt.Errorf("topic %s, %w, which the target holds; rebuild the target with ladle replay"+remedy.ReplayEffect, s.topic.Name, err)
 	}
 	return err
 }
 
 // lost stops for a loss, or warns of it under --skip-lost.
-func (s *Source) lost(problem, remedy string) error {
+func (s *Source) lost(problem, wayOut string) error {
 	if !s.config.SkipLost {
 		return fmt.Errorf("%s; %s, or pass --skip-lost to go on without them, "+
-			"which leaves the rows that they added, changed or deleted wrong in the target", problem, remedy)
+			"which leaves the rows that they added, changed or deleted wrong in the target", problem, wayOut)
 	}
 	slog.Warn(problem + "; going on because of --skip-lost")
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -21,10 +22,10 @@ func (d *Database) CheckWatch(ctx context.Context) error {
 	case hasCode(err, noPrivilege):
 		grants := db.EachName([]string{"MON_GET_UNIT_OF_WORK", "MON_GET_TRANSACTION_LOG", "MON_GET_HADR"},
 			"GRANT EXECUTE ON FUNCTION SYSPROC.# TO USER "+quote(strings.ToUpper(d.config.User)), "; ")
-		return fmt.Errorf("polling must see the open transactions of %s; run %s, or bound them with --max-transaction", d.config.Address(), grants)
+		return fmt.Errorf("polling must see the open transactions of %s; run %s, or give "+remedy.MaxTransaction, d.config.Address(), grants)
 	case len(standby) > 0:
 		return fmt.Errorf("database %s at %s is a standby, and cannot see the transactions that write it; "+
-			"connect to the primary, or bound them with --max-transaction", d.Name(), d.config.Address())
+			"connect to the primary, or give "+remedy.MaxTransactionOnReplica, d.Name(), d.config.Address())
 	}
 	return err
 }

@@ -11,13 +11,12 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
 // ageless is the MaxAge of work that cannot be seen, and so is never waited out.
 const ageless = 100 * 365 * 24 * time.Hour
-
-const assumeBound = "--max-transaction with the longest time that a transaction stays open"
 
 // CheckWatch needs PROCESS. Without it the process list hides other users in
 // silence, so the status command, which fails, is the test.
@@ -32,7 +31,7 @@ func (d *Database) CheckWatch(ctx context.Context) error {
 	_, replicating, err := d.statements(ctx)
 	if err == nil && (readOnly || replicating) {
 		return fmt.Errorf("MySQL at %s is a replica, so it cannot show which transactions are open where the rows are written; "+
-			"connect to the primary, or give %s, plus the replica's lag", d.options.driver.Addr, assumeBound)
+			"connect to the primary, or give %s", d.options.driver.Addr, remedy.MaxTransactionOnReplica)
 	}
 	return err
 }
@@ -96,7 +95,7 @@ func (d *Database) innodbStatus(ctx context.Context) (string, error) {
 	d.side.SetMaxIdleConns(0) // the grant will reach new connections only
 	d.side.SetMaxIdleConns(1)
 	return "", fmt.Errorf("user %s cannot see which transactions are open; run GRANT PROCESS ON *.* TO %s@%s, or give %s",
-		account[:at], db.QuoteWith("'", account[:at]), db.QuoteWith("'", strings.TrimPrefix(account[at:], "@")), assumeBound)
+		account[:at], db.QuoteWith("'", account[:at]), db.QuoteWith("'", strings.TrimPrefix(account[at:], "@")), remedy.MaxTransaction)
 }
 
 var (

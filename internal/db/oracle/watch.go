@@ -7,6 +7,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -18,11 +19,11 @@ func (d *Database) CheckWatch(ctx context.Context) error {
 	}
 	if rows[0][0] != "PRIMARY" {
 		return fmt.Errorf("%s is a standby, which does not show the primary's open transactions; "+
-			"connect to the primary, or set --max-transaction", d.config.Address())
+			"connect to the primary, or give "+remedy.MaxTransactionOnReplica, d.config.Address())
 	}
 	if _, err = d.OpenWork(ctx); code(err) == noSuchTable || code(err) == noPrivilege {
 		return fmt.Errorf("polling must see open transactions; as SYS run GRANT SELECT ON GV_$SESSION TO %s and "+
-			"GRANT SELECT ON GV_$TRANSACTION TO %[1]s, or set --max-transaction", d.config.User)
+			"GRANT SELECT ON GV_$TRANSACTION TO %[1]s, or give "+remedy.MaxTransaction, d.config.User)
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -14,7 +15,7 @@ func (d *Database) CheckWatch(ctx context.Context) error {
 	rows, err := d.query(ctx, "SELECT pg_is_in_recovery()")
 	if err == nil && rows[0][0] == "t" {
 		return fmt.Errorf("PostgreSQL at %s is a replica, which cannot see the transactions open on its primary; "+
-			"connect to the primary, or bound them and the replica's lag with --max-transaction", d.config.Address())
+			"connect to the primary, or give "+remedy.MaxTransactionOnReplica, d.config.Address())
 	}
 	return err
 }

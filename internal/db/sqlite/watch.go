@@ -9,6 +9,7 @@ import (
 	lib "modernc.org/sqlite/lib"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 )
 
 // writerWatch numbers the write transactions that it sees holding the lock.
@@ -39,7 +40,7 @@ func (d *Database) CheckWatch(ctx context.Context) error {
 func (d *Database) checkWritable(c *conn) error {
 	if c.readOnly() {
 		return fmt.Errorf("without permission to write %s, Ladle cannot see whether a transaction is open; "+
-			"grant it, or give --max-transaction with the longest time that one stays open", d.path)
+			"grant it, or give "+remedy.MaxTransaction, d.path)
 	}
 	return nil
 }

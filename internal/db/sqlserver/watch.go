@@ -11,6 +11,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/sqldb"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -37,9 +38,9 @@ func (d *Database) CheckWatch(ctx context.Context) error {
 	switch {
 	case row[1] == "READ_ONLY":
 		return fmt.Errorf("database %s at %s is read-only, as a replica is, and cannot see the transactions that write it; "+
-			"connect to the primary, or bound them with --max-transaction", d.name, d.address())
+			"connect to the primary, or give "+remedy.MaxTransactionOnReplica, d.name, d.address())
 	case !granted:
-		return fmt.Errorf("polling must see the open transactions of %s; run %s TO %s, or bound them with --max-transaction",
+		return fmt.Errorf("polling must see the open transactions of %s; run %s TO %s, or give "+remedy.MaxTransaction,
 			d.address(), grant, quote(row[0]))
 	}
 	return nil
