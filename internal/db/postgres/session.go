@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 )
@@ -23,7 +24,10 @@ const (
 // copy, and fixes the text forms of values. It lasts for one transaction, so
 // nothing leaks through a connection pooler. The time zone, the order of day
 // and month in input, and the currency stay, since the user's SQL depends on them.
-func pinSettings(conn *pgconn.PgConn, more ...string) string {
+func pinSettings(conn *pgconn.PgConn, more ...string) string { return setConfig(conn, true, more) }
+
+// setConfig is pinSettings for the transaction if local, and otherwise for the session.
+func setConfig(conn *pgconn.PgConn, local bool, more []string) string {
 	settings := append([]string{
 		"statement_timeout=0", "idle_in_transaction_session_timeout=0",
 		"DateStyle=ISO", "IntervalStyle=postgres", "extra_float_digits=3", "bytea_output=hex", "jit=off",
@@ -33,7 +37,7 @@ func pinSettings(conn *pgconn.PgConn, more ...string) string {
 	}
 	for i, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
-		settings[i] = "set_config('" + name + "', '" + value + "', true)"
+		settings[i] = "set_config('" + name + "', '" + value + "', " + strconv.FormatBool(local) + ")"
 	}
 	return "SELECT " + strings.Join(settings, ", ")
 }
@@ -67,7 +71,12 @@ func batchOf(statements ...string) *pgconn.Batch {
 
 // onCatalog lends the connection that is kept for short calls.
 func (d *Database) onCatalog(ctx context.Context, use func(context.Context, *pgconn.PgConn) error) error {
-	conn, err := d.catalog.Acquire(ctx)
+	return d.onPool(ctx, d.catalog, use)
+}
+
+// onPool lends a connection for a short call.
+func (d *Database) onPool(ctx context.Context, pool *pgxpool.Pool, use func(context.Context, *pgconn.PgConn) error) error {
+	conn, err := pool.Acquire(ctx)
 	if err != nil {
 		return d.explain(ctx, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
@@ -38,7 +39,7 @@ func (s *spares) put(conn *pgx.Conn) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	if pg := conn.PgConn(); pg.IsClosed() || pg.IsBusy() || pg.TxStatus() != 'I' || pg.Exec(ctx, "DISCARD ALL").Close() != nil {
-		hangUp(conn)
+		hangUp(conn.PgConn())
 		return
 	}
 	s.mu.Lock()
@@ -54,16 +55,15 @@ func (s *spares) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, conn := range s.conns {
-		hangUp(conn)
+		hangUp(conn.PgConn())
 	}
 	s.conns = nil
 }
 
-func hangUp(conn *pgx.Conn) {
+func hangUp(pg *pgconn.PgConn) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	// The server hangs up when it no longer counts the session, and only then may another take its place.
-	pg := conn.PgConn()
 	if socket := pg.Conn(); !pg.IsClosed() && !pg.IsBusy() && socket.SetDeadline(time.Now().Add(time.Second)) == nil {
 		if pg.Frontend().Send(&pgproto3.Terminate{}); pg.Frontend().Flush() == nil {
 			_, _ = io.Copy(io.Discard, socket)

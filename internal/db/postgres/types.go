@@ -104,16 +104,33 @@ var fixedDecoders = map[uint32]decoder{
 		return schemas.AppendLong(row, int64(binary.BigEndian.Uint32(field))), nil
 	},
 	pgtype.Float4OID: func(row, field []byte) ([]byte, error) {
-		return schemas.AppendFloat(row, math.Float32frombits(binary.BigEndian.Uint32(field))), nil
+		return appendFloat(row, math.Float32frombits(binary.BigEndian.Uint32(field))), nil
 	},
 	pgtype.Float8OID: func(row, field []byte) ([]byte, error) {
-		return schemas.AppendDouble(row, math.Float64frombits(binary.BigEndian.Uint64(field))), nil
+		return appendDouble(row, math.Float64frombits(binary.BigEndian.Uint64(field))), nil
 	},
 	pgtype.Int8OID:        decodeInt8,
 	pgtype.TimeOID:        decodeInt8,
 	pgtype.DateOID:        decodeDate,
 	pgtype.TimestampOID:   decodeTimestamp,
 	pgtype.TimestamptzOID: decodeTimestamp,
+}
+
+// appendFloat gives every NaN the bits of 'NaN'. PostgreSQL holds all NaNs equal,
+// and their text, which is all that the log gives, does not tell them apart.
+func appendFloat(row []byte, f float32) []byte {
+	if math.IsNaN(float64(f)) {
+		f = math.Float32frombits(0x7fc00000)
+	}
+	return schemas.AppendFloat(row, f)
+}
+
+// appendDouble is like appendFloat.
+func appendDouble(row []byte, f float64) []byte {
+	if math.IsNaN(f) {
+		f = math.Float64frombits(0x7ff8000000000000)
+	}
+	return schemas.AppendDouble(row, f)
 }
 
 func decodeBytes(row, field []byte) ([]byte, error) { return schemas.AppendBytes(row, field), nil }
