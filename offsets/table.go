@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -93,7 +92,7 @@ func (j Job) CheckSame(stored Job) error {
 	} {
 		if part[1] != part[2] {
 			return fmt.Errorf("the topic was started with %s as %q, and now it is %q, so rows could be missed or repeated; "+
-				"change it back, take a new snapshot with ladle reset, or start a new topic with --topic"+remedy.ResetEffect, part[0], part[1], part[2])
+				"change it back, take a new snapshot with ladle reset, or start a new topic with --topic", part[0], part[1], part[2])
 		}
 	}
 	return nil

@@ -57,6 +57,9 @@ func (l *link) apply(ctx context.Context, where string, portions []string) (stat
 	if err != nil || records == tombstones {
 		return stats, err
 	}
+	if err := l.checkIdentities(ctx, live); err != nil {
+		return stats, err
+	}
 	var unmatched string
 	if stats.Updated, unmatched, err = l.update(ctx, live, portions); err != nil {
 		return stats, err

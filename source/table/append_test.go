@@ -26,7 +26,7 @@ func TestReusedIDsStopAnAppendTable(t *testing.T) {
 					for range 2 {
 						f.refuses("not append-only", "id=", "ladle reset")
 					}
-				}, "postgres", "mysql")
+				}, "postgres", "mysql", "sqlite")
 			})
 		}
 	}

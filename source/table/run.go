@@ -10,6 +10,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
@@ -169,7 +170,7 @@ func (s *Source) finishSnapshot(ctx context.Context, position offsets.Table) (_ 
 func (s *Source) startingPosition(ctx context.Context, from offsets.Position) (position offsets.Table, err error) {
 	if from.Table != nil {
 		if err := s.job().CheckSame(from.Table.Job); err != nil {
-			return position, fmt.Errorf("table %s: %w", s.Out.Name, err)
+			return position, fmt.Errorf("table %s: %w"+remedy.ResetEffect, s.Out.Name, err)
 		}
 		if poll := from.Table.Poll; poll != nil && poll.Unit != s.check.unit() {
 			return position, fmt.Errorf("table %s: the check column %s became %s, so the stored position no longer applies; "+
