@@ -69,3 +69,18 @@ func TestValuesThatMySQLChangesStopEveryCommand(t *testing.T) {
 		})
 	}
 }
+
+func TestTextThatMySQLConvertsStopsEveryCommand(t *testing.T) {
+	t.Parallel()
+	db := testenv.MySQL(t)
+	db.Exec(t, `CREATE TABLE texts (id int PRIMARY KEY, v text CHARACTER SET gbk); INSERT INTO texts VALUES (1, X'41FE50');
+		CREATE TABLE marks (id int PRIMARY KEY, v text); INSERT INTO marks VALUES (1, 'A?');
+		CREATE TABLE paths (id int PRIMARY KEY, v varchar(9) COLLATE sjis_bin); INSERT INTO paths VALUES (1, X'5C'), (2, X'815F')`)
+	connect, replaced := flags("--connect", db.URL), flags("column v of table texts", "41FE50")
+	query := flags("--query", "SELECT id, CONVERT(v USING utf8mb4) AS v FROM texts WHERE $CONDITIONS")
+	stops(t, replaced, flags("import", "-m", "1", "--target-dir", filepath.Join(t.TempDir(), "texts")), connect, query)
+	stops(t, replaced, flags("source", "--once"), connect, query, newTopic(t))
+	stops(t, replaced, flags("verify", "--merge-key", "id", "--target-table", "marks"), connect, query)
+	stops(t, replaced, flags("eval", "--query", "SELECT * FROM texts"), connect)
+	stops(t, flags("815F"), flags("source", "--once", "--table", "paths", "--merge-key", "v"), connect, newTopic(t))
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/offsets"
 )
 
@@ -26,7 +27,7 @@ func (s Shape) CheckChildren(from offsets.Position, topic string) error {
 	for _, child := range s.Children.Separate {
 		if from.Table.Children == nil || slices.Contains(from.Table.Children, child) {
 			return fmt.Errorf("table %s: its topic also holds the rows of its child %s, which is now published by itself; "+
-				"take a new snapshot without them with 'ladle reset --topic %s'"+ResetEffect, s.Out.Name, child, topic)
+				"take a new snapshot without them with 'ladle reset --topic %s'"+remedy.ResetEffect, s.Out.Name, child, topic)
 		}
 	}
 	return nil

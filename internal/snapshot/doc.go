@@ -4,6 +4,3 @@
 // Invariant: only the database compares keys, so chunks cover every row once
 // under any collation. See TestChunks in source/table.
 package snapshot
-
-// ResetEffect ends a message that advises ladle reset, since a target may hold rows that the table has lost.
-const ResetEffect = " (after a reset, the targets keep only the rows that the table has now)"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
@@ -157,7 +158,7 @@ func (s *Source) wentBack(present, safe offsets.Value) error {
 	if s.sequence != nil {
 		what, cure = "the sequence", "if no row has been added since, move the sequence back up"
 	}
-	return fmt.Errorf("table %s: %s (%s) %w (%s in column %s), so new rows would be missed; %s, or else run ladle reset, or start a new topic with --topic"+snapshot.ResetEffect,
+	return fmt.Errorf("table %s: %s (%s) %w (%s in column %s), so new rows would be missed; %s, or else run ladle reset, or start a new topic with --topic"+remedy.ResetEffect,
 		s.Out.Name, what, s.check.text(present), offsets.ErrWentBack, s.check.text(safe), s.check.Name, cure)
 }
 

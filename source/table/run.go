@@ -174,7 +174,7 @@ func (s *Source) startingPosition(ctx context.Context, from offsets.Position) (p
 		}
 		if poll := from.Table.Poll; poll != nil && poll.Unit != s.check.unit() {
 			return position, fmt.Errorf("table %s: the check column %s became %s, so the stored position no longer applies; "+
-				"take a new snapshot with ladle reset, or start a new topic with --topic"+snapshot.ResetEffect, s.Out.Name, s.check.Name, s.check.Type)
+				"take a new snapshot with ladle reset, or start a new topic with --topic"+remedy.ResetEffect, s.Out.Name, s.check.Name, s.check.Type)
 		}
 		return *from.Table, nil
 	}

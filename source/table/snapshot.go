@@ -12,6 +12,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
@@ -42,7 +43,7 @@ func (s *Source) readSnapshot(ctx context.Context, from offsets.Snapshot, filter
 	case from.Key != nil:
 		if !slices.Equal(from.Key, s.resumeKey()) {
 			return fmt.Errorf("table %s: its key or --columns changed during the snapshot, which was cut on %v; "+
-				"change it back, take a new snapshot with ladle reset, or start a new topic with --topic"+snapshot.ResetEffect, s.Out.Name, from.Key)
+				"change it back, take a new snapshot with ladle reset, or start a new topic with --topic"+remedy.ResetEffect, s.Out.Name, from.Key)
 		}
 		return s.readChunks(ctx, filter, from.Chunks, true)
 	case from.Rows == 0:
