@@ -65,12 +65,16 @@ type LogTable struct {
 // LogEventKind is what a LogEvent tells.
 type LogEventKind uint8
 
-// The kinds of event. The first four count in offsets.LogPosition.Changes.
+// The kinds of event. The first six count in offsets.LogPosition.Changes.
 const (
 	Inserted LogEventKind = iota + 1
 	Updated
 	Deleted
 	Truncated // one event for each table
+	// Altered means that the table's rows may have changed in a way that the log does not give, as by a
+	// statement that was logged as text. Cascaded means the same after a logged change of the table's parent.
+	Altered
+	Cascaded
 	// Described comes before a table's first change, and again when its columns may have changed.
 	Described
 	// Committed ends a transaction, or moves the position past a part of the log that had nothing for the stream.

@@ -64,7 +64,8 @@ type Output interface {
 	// CaughtUp says that all that is visible now has been written. A sink with
 	// cheap commits then commits without waiting for its interval.
 	CaughtUp() error
-	// Commit commits now, unless the job is all or nothing.
+	// Commit commits now, unless the job is all or nothing. Under Plan.Stream
+	// it only counts the rows, which the source has just committed.
 	Commit() error
 	// Expect gives an estimate of the rows still to come, for the progress bar.
 	Expect(rows int64)
