@@ -23,7 +23,8 @@ create_data() {
 launch() {
 	certificates
 	daemon mariadbd "$port" "${unprivileged[@]}" env "$(debian_libraries)" "$home/usr/sbin/mariadbd" --no-defaults \
-		"${server_options[@]}" --basedir="$home/usr" --plugin-dir="$home/usr/lib/mysql/plugin" --innodb-log-file-size=512M
+		"${server_options[@]}" --basedir="$home/usr" --plugin-dir="$home/usr/lib/mysql/plugin" --innodb-log-file-size=512M \
+		"${log_options[@]}" --log-slave-updates --log-bin-trust-function-creators
 }
 
 tools() { tool mariadb env "$(debian_libraries)" "$home/usr/bin/mariadb"; }

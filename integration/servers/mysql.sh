@@ -19,14 +19,15 @@ create_data() {
 	"${unprivileged[@]}" "$home/bin/mysqld" --no-defaults --initialize-insecure --datadir="$data/db" --tmpdir=/tmp
 }
 
-set_version_options() { version_options=(--mysqlx=OFF --innodb-redo-log-capacity=512M --binlog-expire-logs-seconds=600); }
+set_version_options() {
+	version_options=(--mysqlx=OFF --innodb-redo-log-capacity=512M "${log_options[@]}" --gtid-mode=ON --enforce-gtid-consistency=ON)
+}
 
 launch() {
 	set_version_options
 	certificates
 	rm -f "$data/db/server.sock.lock" # left by a kill, and its pid may have been reused
-	daemon mysqld "$port" "${unprivileged[@]}" "$home/bin/mysqld" --no-defaults "${server_options[@]}" \
-		"${version_options[@]}" --max-binlog-size=256M
+	daemon mysqld "$port" "${unprivileged[@]}" "$home/bin/mysqld" --no-defaults "${server_options[@]}" "${version_options[@]}"
 }
 
 tools() {

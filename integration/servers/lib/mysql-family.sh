@@ -18,6 +18,12 @@ server_options=(
 	--ssl-ca="$tls/ca.pem" --ssl-cert="$tls/server.pem" --ssl-key="$tls/server.key"
 )
 
+# What --incremental log needs, in a log that stays small. The port as an id lets one stack replicate another.
+log_options=(
+	--log-bin=binlog --server-id="$port" --binlog-format=ROW --binlog-row-image=FULL --binlog-row-metadata=FULL
+	--sync-binlog=0 --max-binlog-size=256M --binlog-expire-logs-seconds=900
+)
+
 sql() {
 	client --no-defaults --host=127.0.0.1 --port="$port" --connect-timeout=5 \
 		--user="$db_user" --password="$db_password" "$@"
