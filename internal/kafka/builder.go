@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
-	"sync"
 	"time"
 
 	"github.com/segmentio/kafka-go/compress"
@@ -34,20 +33,18 @@ const (
 	controlBit       = 0x20
 )
 
-// RecordOverhead is the most that a batch of one record adds to its key, value and mark.
+// RecordOverhead is the most that a batch of one record adds to its key, value, mark and Headers.
 const RecordOverhead = headerSize + 32
-
-// keptBuffer is the largest buffer that is reused, so that one huge row does
-// not hold its memory for good.
-const keptBuffer = 8 << 20
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Builder makes one record batch in reused buffers. The zero Builder is empty.
 type Builder struct {
-	// Mark, unless empty, becomes a header of the first record. Kafka never
+	// Mark, unless empty, becomes the first header of the first record. Kafka never
 	// joins batches, so it can speak for all of them: see Records.Marked.
 	Mark string
+	// Expected is a guess at the batch's size, which saves copying it as it grows.
+	Expected int
 
 	data  []byte // starts with room for the header
 	count int
@@ -67,51 +64,73 @@ func (b *Builder) Reset() {
 	*b = Builder{Mark: b.Mark}
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func borrow() []byte { return *buffers.Get().(*[]byte) }
-
-func giveBack(buffer []byte) {
-	if buffer = reuse(buffer); buffer != nil {
-		buffers.Put(&buffer)
-	}
+// Headers is the headers of one record, in a reused buffer. The zero Headers is empty.
+type Headers struct {
+	data  []byte
+	count int
 }
 
-func reuse(buffer []byte) []byte {
-	if cap(buffer) > keptBuffer {
-		return nil
-	}
-	return buffer[:0]
+// Reset drops the headers.
+func (h *Headers) Reset() { h.data, h.count = h.data[:0], 0 }
+
+// Size is the number of bytes that they add to a record.
+func (h *Headers) Size() int { return len(h.data) }
+
+// Add appends a header.
+func (h *Headers) Add(key string, value []byte) {
+	h.data = append(binary.AppendVarint(h.data, int64(len(key))), key...)
+	h.data = append(binary.AppendVarint(h.data, int64(len(value))), value...)
+	h.count++
 }
 
 // Add appends a record whose value is prefix followed by body. A nil key is
 // NULL, and so is the value when prefix is nil.
-func (b *Builder) Add(key, prefix, body []byte) {
-	keySize, valueSize := len(key), len(prefix)+len(body)
-	size := 3 + varintSize(b.count) + varintSize(keySize) + keySize + varintSize(valueSize) + valueSize
+func (b *Builder) Add(key, prefix, body []byte) { b.AddWithHeaders(key, prefix, body, &Headers{}) }
+
+// AddWithHeaders is Add for a record with headers.
+func (b *Builder) AddWithHeaders(key, prefix, body []byte, headers *Headers) {
+	keySize, valueSize, headerCount := len(key), len(prefix)+len(body), headers.count
+	size := 2 + varintSize(b.count) + varintSize(keySize) + keySize + varintSize(valueSize) + valueSize + len(headers.data)
 	if key == nil {
 		keySize = -1
 	}
 	if prefix == nil {
 		valueSize = -1
 	}
-	data, marked := b.data, b.count == 0 && b.Mark != ""
-	if b.count == 0 {
-		data = append(borrow(), make([]byte, headerSize)...)
-	}
+	marked := b.count == 0 && b.Mark != ""
 	if marked {
 		size += varintSize(len(b.Mark)) + len(b.Mark) + 1
+		headerCount++
 	}
-	data = append(binary.AppendVarint(data, int64(size)), 0, 0) // no attributes, and the batch's time
+	size += varintSize(headerCount)
+	if room := binary.MaxVarintLen32 + size; room > cap(b.data)-len(b.data) {
+		b.grow(room)
+	}
+	data := append(binary.AppendVarint(b.data, int64(size)), 0, 0) // no attributes, and the batch's time
 	data = binary.AppendVarint(data, int64(b.count))
 	data = append(binary.AppendVarint(data, int64(keySize)), key...)
 	data = append(append(binary.AppendVarint(data, int64(valueSize)), prefix...), body...)
+	data = binary.AppendVarint(data, int64(headerCount))
 	if marked {
-		data = binary.AppendVarint(binary.AppendVarint(data, 1), int64(len(b.Mark)))
-		data = append(data, b.Mark...)
+		data = append(binary.AppendVarint(data, int64(len(b.Mark))), b.Mark...)
+		data = append(data, 0) // its value is empty
 	}
-	b.data = append(data, 0) // the number of headers, or the length of the mark's value
+	if len(headers.data) > 0 {
+		data = append(data, headers.data...)
+	}
+	b.data = data
 	b.count++
+}
+
+// grow moves the batch to a buffer with room for that many more bytes.
+func (b *Builder) grow(room int) {
+	old := b.data
+	if b.count == 0 {
+		b.data = append(borrow(max(headerSize+room, min(b.Expected, keptBuffer))), make([]byte, headerSize)...)
+		return
+	}
+	b.data = append(borrow(max(len(old)+room, 2*len(old))), old...)
+	giveBack(old)
 }
 
 func varintSize(n int) int { return (bits.Len(uint(n)<<1|1) + 6) / 7 }
@@ -122,7 +141,7 @@ func (b *Builder) Compress(codec Compression) error {
 	if codec == compress.None || b.count == 0 || len(b.data) > keptBuffer {
 		return nil
 	}
-	packed, err := appendCompressed(append(borrow(), b.data[:headerSize]...), b.data[headerSize:], codec)
+	packed, err := appendCompressed(append(borrow(len(b.data)), b.data[:headerSize]...), b.data[headerSize:], codec)
 	if err == nil && len(packed) < len(b.data) {
 		b.data, packed, b.codec = packed, b.data, codec
 	}

@@ -33,14 +33,19 @@ func newProducer(t *testing.T, k *kafkatest.Topic, suffix string) *kafka.Produce
 // send writes the values to every partition.
 func send(t *testing.T, producer *kafka.Producer, topic *kafka.Topic, values ...string) {
 	t.Helper()
-	batches := make([]kafka.Builder, topic.Partitions)
-	for p := range batches {
-		for _, value := range values {
-			batches[p].Add([]byte(value), []byte(value), nil)
-		}
+	var batches []*kafka.Batch
+	for p := range topic.Partitions {
+		batches = append(batches, batchOf(topic, p, values...))
 	}
-	_, err := producer.Send(t.Context(), topic, batches)
-	must(t, err)
+	must(t, producer.Send(t.Context(), batches...))
+}
+
+func batchOf(topic *kafka.Topic, partition int, values ...string) *kafka.Batch {
+	batch := &kafka.Batch{Topic: topic, Partition: partition}
+	for _, value := range values {
+		batch.Add([]byte(value), []byte(value), nil)
+	}
+	return batch
 }
 
 // read gives each partition's values from an offset to the stable end.

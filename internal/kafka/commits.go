@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
@@ -25,12 +24,20 @@ func (m *Mismatch) Error() string {
 	return fmt.Sprintf("partition %d has lost the commit at offset %d", m.Partition, m.End)
 }
 
+// OpenRecords has the epoch of each producer's first record in a partition that no marker has followed.
+type OpenRecords map[openKey]int16
+
+type openKey struct {
+	partition int
+	producer  int64
+}
+
 // CheckCommits gives a *Mismatch unless each partition's last commit marker is at its offset in committed,
 // which is zero where there has been none. Comparing the log's end would not do, since aborted
 // records and markers refill a log that has lost its end.
 //
-// It also lists the partitions where records of an earlier epoch lack their marker. The next commit would include them.
-func (p *Producer) CheckCommits(ctx context.Context, t *Topic, committed []int64) (unfinished []int, _ error) {
+// It also gives the records that lack their marker: see Unfinished. Several goroutines may call it at once.
+func (p *Producer) CheckCommits(ctx context.Context, t *Topic, committed []int64) (OpenRecords, error) {
 	afterMarkers := slices.Clone(committed)
 	for partition, end := range committed {
 		if end > 0 {
@@ -45,13 +52,13 @@ func (p *Producer) CheckCommits(ctx context.Context, t *Topic, committed []int64
 		if ends[partition] < afterMarkers[partition] {
 			return nil, &Mismatch{Partition: partition, End: end}
 		}
-		if ends[partition] < p.partitions[place{t.Name, partition}].end {
+		if ends[partition] < p.partitions[place{t.id, partition}].end {
 			return nil, lostAcknowledged(t, partition)
 		}
 		from[partition] = max(from[partition], end)
 	}
-	open, stale := map[int]bool{}, map[int]bool{} // by partition: records that no marker has followed
-	due := slices.Clone(committed)                // where the commit marker should be; it moves past other programs' records
+	open := OpenRecords{}
+	due := slices.Clone(committed) // where the commit marker should be; it moves past other programs' records
 	each := func(records *Records) error {
 		partition, end := records.Partition, committed[records.Partition]
 		isDue := end > 0 && records.base <= due[partition] // compaction may have left a gap there
@@ -69,19 +76,17 @@ func (p *Producer) CheckCommits(ctx context.Context, t *Topic, committed []int64
 		var marker Record
 		hasKey := isMarker && records.Next(&marker) // compaction may have emptied it
 		commits := hasKey && string(marker.Key) == commitMarker
+		writer := openKey{partition, records.producer()}
+		_, isOpen := open[writer]
 		switch {
 		case isDue && (!isMarker || hasKey && !commits):
 			return &Mismatch{Partition: partition, End: end}
-		case commits && open[partition]:
+		case commits && isOpen:
 			return &Mismatch{Partition: partition, End: end, Surplus: true}
 		case isMarker:
-			delete(open, partition)
-			delete(stale, partition)
-		default:
-			open[partition] = true
-			if records.producer() == p.id && records.producerEpoch() < p.epoch {
-				stale[partition] = true
-			}
+			delete(open, writer)
+		case !isOpen:
+			open[writer] = records.producerEpoch()
 		}
 		return nil
 	}
@@ -89,13 +94,17 @@ func (p *Producer) CheckCommits(ctx context.Context, t *Topic, committed []int64
 	if errors.Is(err, ErrOutOfRange) { // the log's bounds have just moved
 		err = fault.Transient(err)
 	}
-	return slices.Sorted(maps.Keys(stale)), err
+	return open, err
 }
 
-// AbortUnfinished writes abort markers to the partitions that CheckCommits listed. No transaction may be open.
-func (p *Producer) AbortUnfinished(ctx context.Context, t *Topic, partitions []int) error {
-	if err := p.enlist(ctx, t, partitions); err != nil {
-		return err
+// Unfinished lists the partitions where records of this producer's earlier epochs lack their marker.
+// The next commit would include them, so they need AbortIn.
+func (p *Producer) Unfinished(open OpenRecords) (partitions []int) {
+	for writer, epoch := range open {
+		if writer.producer == p.id && epoch < p.epoch {
+			partitions = append(partitions, writer.partition)
+		}
 	}
-	return p.end(ctx, false)
+	slices.Sort(partitions)
+	return partitions
 }

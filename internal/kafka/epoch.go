@@ -53,9 +53,9 @@ func (p *Producer) needsLongerTimeout() bool {
 	return !p.extended && p.client.quota(producerQuota).recentlyExceeded()
 }
 
-// renewEpoch comes between transactions, and takes the next epoch if this one is of no more use (KIP-360).
+// renewEpoch takes the next epoch between transactions, if this one is of no more use (KIP-360).
 func (p *Producer) renewEpoch(ctx context.Context) error {
-	if !p.unanswered.Load() && !p.needsLongerTimeout() {
+	if p.InTransaction() || !p.unanswered.Load() && !p.needsLongerTimeout() {
 		return nil
 	}
 	if err := p.checkOwner(ctx); err != nil {

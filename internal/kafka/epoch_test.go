@@ -23,12 +23,6 @@ func proxiedReal(t *testing.T) (*kafkatest.Topic, *kafkaproxy.Proxy) {
 	return kafkatest.On(t, proxy.Brokers()...), proxy
 }
 
-func oneRecord(value string) []kafka.Builder {
-	batches := make([]kafka.Builder, 1)
-	batches[0].Add(nil, []byte(value), nil)
-	return batches
-}
-
 func TestBatchThatArrivesAfterTheAbortMeetsANewEpoch(t *testing.T) {
 	k, proxy := proxiedReal(t)
 	topic, producer := k.Create(1, nil), newProducer(t, k, "")
@@ -45,7 +39,7 @@ func TestBatchThatArrivesAfterTheAbortMeetsANewEpoch(t *testing.T) {
 		cancel()
 		return kafkaproxy.Action{Until: release, Done: func() { close(delivered) }}
 	})
-	if _, err := producer.Send(ctx, topic, oneRecord("late")); !errors.Is(err, context.Canceled) {
+	if err := producer.Send(ctx, batchOf(topic, 0, "late")); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 	must(t, producer.Abort(t.Context()))
@@ -98,7 +92,7 @@ func TestReplacedProducerCannotRenewItsEpoch(t *testing.T) {
 		send(t, old, topic, "first")
 		must(t, old.Commit(t.Context()))
 		newProducer(t, k, "")
-		if _, err := old.Send(t.Context(), topic, oneRecord("zombie")); !errors.Is(err, kafka.ErrLostTransaction) {
+		if err := old.Send(t.Context(), batchOf(topic, 0, "zombie")); !errors.Is(err, kafka.ErrLostTransaction) {
 			t.Fatalf("got %v", err)
 		}
 	}
@@ -111,7 +105,7 @@ func TestProducerNoticesThatOffsetsWentBack(t *testing.T) {
 	proxy.SetRule(kafkaproxy.Once(kmsg.Produce, kafkaproxy.Action{Edit: func(response kmsg.Response) {
 		response.(*kmsg.ProduceResponse).Topics[0].Partitions[0].BaseOffset--
 	}}))
-	if _, err := producer.Send(t.Context(), topic, oneRecord("c")); !errors.Is(err, kafka.ErrLostTransaction) {
+	if err := producer.Send(t.Context(), batchOf(topic, 0, "c")); !errors.Is(err, kafka.ErrLostTransaction) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -127,7 +121,7 @@ func TestThrottledProducerTakesALongerTimeout(t *testing.T) {
 	topic, producer := k.Create(1, nil), newProducer(t, k, "")
 	proxy.SetRule(kafkaproxy.Once(kmsg.Produce, throttleFor(time.Minute)))
 	send(t, producer, topic, "dropped")
-	if _, err := producer.Send(t.Context(), topic, oneRecord("dropped")); !errors.Is(err, fault.ErrReopen) {
+	if err := producer.Send(t.Context(), batchOf(topic, 0, "dropped")); !errors.Is(err, fault.ErrReopen) {
 		t.Fatalf("a transaction that would time out got %v", err)
 	}
 

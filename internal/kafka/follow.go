@@ -84,13 +84,12 @@ type logView struct {
 	readAt      time.Time
 	values      map[string]logValue
 	open        map[int64][]logValue // by producer
-	applied     int64
 	bytes       int
 }
 
 type logValue struct {
 	key, value []byte
-	order      int64
+	offset     int64
 }
 
 func (v logValue) size() int {
@@ -148,7 +147,7 @@ func (v *logView) take(records *Records) error {
 		if v.only != nil && !v.only(record.Key) {
 			continue
 		}
-		if value := (logValue{key: slices.Clone(record.Key), value: slices.Clone(record.Value)}); records.is(transactionalBit) {
+		if value := (logValue{key: slices.Clone(record.Key), value: slices.Clone(record.Value), offset: record.Offset}); records.is(transactionalBit) {
 			v.open[producer], v.bytes = append(v.open[producer], value), v.bytes+value.size()
 		} else {
 			v.apply(value)
@@ -160,14 +159,16 @@ func (v *logView) take(records *Records) error {
 	return nil
 }
 
+// apply goes by the offsets of the values, as compaction does. The markers of two producers may come in either order.
 func (v *logView) apply(value logValue) {
 	if old, ok := v.values[string(value.key)]; ok {
+		if old.offset > value.offset {
+			return
+		}
 		v.bytes -= old.size()
 		delete(v.values, string(value.key))
 	}
 	if value.value != nil {
-		v.applied++
-		value.order = v.applied
 		v.values[string(value.key)], v.bytes = value, v.bytes+value.size()
 	}
 }
@@ -180,7 +181,7 @@ func (v *logView) entries(wanted func(key []byte) bool) (entries []Entry) {
 			found = append(found, value)
 		}
 	}
-	slices.SortFunc(found, func(a, b logValue) int { return cmp.Compare(a.order, b.order) })
+	slices.SortFunc(found, func(a, b logValue) int { return cmp.Compare(a.offset, b.offset) })
 	for _, value := range found {
 		entries = append(entries, Entry{string(value.key), slices.Clone(value.value)})
 	}

@@ -39,39 +39,49 @@ func (c *Client) Latest(ctx context.Context, name string, wanted func(key []byte
 // Put writes an entry to a topic made by EnsureLog, outside any transaction.
 // It may be written twice.
 func (c *Client) Put(ctx context.Context, log *Topic, entry Entry) error {
-	batches := entry.batches()
-	batches[0].seal(anonymous, -1)
-	_, err := c.produce(ctx, nil, log, batches)
-	return err
+	return c.PutAll(ctx, log, []Entry{entry})
 }
 
-// PutAll is Put for many small entries, which go compressed and in few requests.
-// A nil value removes its key.
+// PutAll is Put for many entries, which go in few requests. A nil value removes its key.
 func (c *Client) PutAll(ctx context.Context, log *Topic, entries []Entry) error {
-	const batchBytes = 512 << 10
-	batches := make([]Builder, 1)
-	batch := &batches[0]
-	defer batch.Reset()
-	for i, entry := range entries {
-		if batch.Add([]byte(entry.Key), entry.Value, nil); batch.Size() < batchBytes && i < len(entries)-1 {
-			continue
-		}
-		if err := batch.Compress(compress.Snappy); err != nil {
-			return err
-		}
+	batches, err := entryBatches(log, entries)
+	if err != nil {
+		return err
+	}
+	defer resetAll(batches)
+	for _, batch := range batches {
 		batch.seal(anonymous, -1)
-		if _, err := c.produce(ctx, nil, log, batches); err != nil {
+		if err := c.produce(ctx, nil, round{batch}); err != nil {
 			return err
 		}
-		batch.Reset()
 	}
 	return nil
 }
 
-func (e Entry) batches() []Builder {
-	batches := make([]Builder, 1)
-	batches[0].Add([]byte(e.Key), e.Value, nil)
-	return batches
+// entryBatches compresses the entries if there are several, as they are much alike.
+func entryBatches(log *Topic, entries []Entry) (batches []*Batch, _ error) {
+	const batchBytes = 512 << 10
+	for i, entry := range entries {
+		if i == 0 || batches[len(batches)-1].Size() >= batchBytes {
+			batches = append(batches, &Batch{Topic: log})
+		}
+		batches[len(batches)-1].Add([]byte(entry.Key), entry.Value, nil)
+	}
+	if len(entries) == 1 {
+		return batches, nil
+	}
+	for _, batch := range batches {
+		if err := batch.Compress(compress.Snappy); err != nil {
+			return nil, err
+		}
+	}
+	return batches, nil
+}
+
+func resetAll(batches []*Batch) {
+	for _, batch := range batches {
+		batch.Reset()
+	}
 }
 
 // DecodeVersioned reads an entry's JSON value, unless its version is past newest.

@@ -42,26 +42,42 @@ func (c *Client) LeaderEpochs(t *Topic) []int32 {
 	return slices.Clone(c.epochs[t.id])
 }
 
+// knownLeaders gives nil unless the client has the leader of each of the topic's partitions.
+func (c *Client) knownLeaders(t *Topic) []leader {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if leaders := c.leaders[t.id]; len(leaders) >= t.Partitions {
+		return leaders
+	}
+	return nil
+}
+
+func (c *Client) leadersOf(ctx context.Context, t *Topic) ([]leader, error) {
+	if leaders := c.knownLeaders(t); leaders != nil {
+		return leaders, nil
+	}
+	now, leaders, err := c.describe(ctx, t.Name)
+	if err == nil && (now.id != t.id || now.Partitions < t.Partitions) {
+		return nil, changed(t)
+	}
+	return leaders, err
+}
+
+func noLeader(t *Topic, partition int) error {
+	return fmt.Errorf("topic %s, partition %d: %w", t.Name, partition, refusal{code: kafkago.LeaderNotAvailable})
+}
+
 // byLeader groups partitions by their leader's address. It also gives the leader of each of the topic's partitions.
 func (c *Client) byLeader(ctx context.Context, t *Topic, partitions []int) (map[string][]int, []leader, error) {
-	c.mu.Lock()
-	leaders := c.leaders[t.id]
-	c.mu.Unlock()
-	if len(leaders) < t.Partitions {
-		now, fresh, err := c.describe(ctx, t.Name)
-		if err != nil {
-			return nil, nil, err
-		}
-		if now.id != t.id || now.Partitions < t.Partitions {
-			return nil, nil, changed(t)
-		}
-		leaders = fresh
+	leaders, err := c.leadersOf(ctx, t)
+	if err != nil {
+		return nil, nil, err
 	}
 	groups := map[string][]int{}
 	for _, p := range partitions {
 		address := leaders[p].address
 		if address == "" {
-			return nil, nil, fmt.Errorf("topic %s, partition %d: %w", t.Name, p, refusal{code: kafkago.LeaderNotAvailable})
+			return nil, nil, noLeader(t, p)
 		}
 		groups[address] = append(groups[address], p)
 	}

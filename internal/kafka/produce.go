@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net"
-	"slices"
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
@@ -15,65 +14,92 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// filled lists the partitions that have records in any of the rounds.
-func filled(rounds ...[]Builder) (partitions []int) {
-	for p := range rounds[0] {
-		if slices.ContainsFunc(rounds, func(batches []Builder) bool { return batches[p].count > 0 }) {
-			partitions = append(partitions, p)
-		}
-	}
-	return partitions
+// Batch is a record batch for one partition.
+type Batch struct {
+	Builder
+	Topic     *Topic
+	Partition int
+	End       int64 // the offset after its last record, once a broker has stored it; zero before
 }
 
-// round is a sealed batch for each partition, and which of them a broker has taken.
-type round struct {
-	batches []Builder
-	stored  []bool
-}
+// round is what one request may carry: at most one batch for each partition.
+type round []*Batch
 
-func (r round) lacks(partition int) bool {
-	return r.batches[partition].count > 0 && !r.stored[partition]
-}
-
-// produce writes rounds of batches to all leaders at once. It gives the offset
-// after each partition's last, or zero where there was none. A batch whose fate
-// is unknown is sent again as it is, and the broker drops a repeat.
+// produce writes rounds of sealed batches to all leaders at once, and sets each End. A batch
+// whose fate is unknown is sent again as it is, and the broker drops a repeat.
 // The producer is nil outside a transaction.
-func (c *Client) produce(ctx context.Context, producer *Producer, t *Topic, batches ...[]Builder) ([]int64, error) {
-	ends, rounds := make([]int64, len(batches[0])), make([]round, len(batches))
-	for i := range rounds {
-		rounds[i] = round{batches[i], make([]bool, len(ends))}
-	}
-	return ends, c.retry(ctx, func() error {
-		var unsent []int
-		for p := range ends {
-			if slices.ContainsFunc(rounds, func(r round) bool { return r.lacks(p) }) {
-				unsent = append(unsent, p)
-			}
+func (c *Client) produce(ctx context.Context, producer *Producer, rounds ...round) error {
+	return c.retry(ctx, func() error {
+		err := c.produceOnce(ctx, producer, rounds)
+		if producer != nil {
+			return c.unlessDeleted(ctx, err)
 		}
-		groups, _, err := c.byLeader(ctx, t, unsent)
-		if err != nil {
-			return err
-		}
-		var senders errgroup.Group
-		for address, partitions := range groups {
-			senders.Go(func() error { return c.produceTo(ctx, address, producer, t, partitions, rounds, ends) })
-		}
-		return senders.Wait()
+		return err
 	})
+}
+
+func (c *Client) produceOnce(ctx context.Context, producer *Producer, rounds []round) error {
+	groups, err := c.unsentByLeader(ctx, rounds)
+	if err != nil {
+		return err
+	}
+	var senders errgroup.Group
+	for address, rounds := range groups {
+		senders.Go(func() error { return c.produceTo(ctx, address, producer, rounds) })
+	}
+	return senders.Wait()
+}
+
+// unsentByLeader gives each broker's share of the rounds, without the batches that are stored.
+func (c *Client) unsentByLeader(ctx context.Context, rounds []round) (map[string][]round, error) {
+	if err := c.findLeaders(ctx, rounds[0]); err != nil { // later rounds have no other partitions
+		return nil, err
+	}
+	groups := map[string][]round{}
+	for _, whole := range rounds {
+		shares := map[string]round{}
+		for _, b := range whole {
+			if b.End > 0 {
+				continue
+			}
+			leaders, err := c.leadersOf(ctx, b.Topic)
+			if err != nil {
+				return nil, blame(b.Topic, err)
+			}
+			address := leaders[b.Partition].address
+			if address == "" {
+				return nil, noLeader(b.Topic, b.Partition)
+			}
+			shares[address] = append(shares[address], b)
+		}
+		for address, share := range shares {
+			groups[address] = append(groups[address], share)
+		}
+	}
+	return groups, nil
+}
+
+// findLeaders asks in one request for the leaders that are not known, if several topics lack them.
+func (c *Client) findLeaders(ctx context.Context, batches round) error {
+	var unknown []*Topic
+	for i, b := range batches {
+		if (i == 0 || b.Topic != batches[i-1].Topic) && c.knownLeaders(b.Topic) == nil {
+			unknown = append(unknown, b.Topic)
+		}
+	}
+	if len(unknown) == 0 || *unknown[0] == *unknown[len(unknown)-1] {
+		return nil
+	}
+	return c.refresh(ctx, unknown)
 }
 
 // produceTo sends a request for each round without waiting between them. A broker refuses
 // the batches that follow one that it refused, so the first refusal has the cause.
-func (c *Client) produceTo(ctx context.Context, address string, producer *Producer, t *Topic, partitions []int, rounds []round, ends []int64) error {
-	var requests []*rawproduce.Request
-	var sent []round
-	for _, r := range rounds {
-		if lacking := slices.DeleteFunc(slices.Clone(partitions), func(p int) bool { return !r.lacks(p) }); len(lacking) > 0 {
-			requests, sent = append(requests, produceRequest(t, lacking, r.batches)), append(sent, r)
-		}
+func (c *Client) produceTo(ctx context.Context, address string, producer *Producer, rounds []round) error {
+	requests, responses := make([]*rawproduce.Request, len(rounds)), make([]*produce.Response, len(rounds))
+	for i, r := range rounds {
+		requests[i] = r.request()
 	}
-	responses := make([]*produce.Response, len(requests))
 	exchange := callAll(requests, responses)
 	if producer != nil {
 		exchange = producer.watched(exchange)
@@ -87,7 +113,7 @@ func (c *Client) produceTo(ctx context.Context, address string, producer *Produc
 			continue
 		}
 		wait := milliseconds(response.ThrottleTimeMs)
-		c.quota(producerQuota).exceeded(address, t.Name, wait)
+		c.quota(producerQuota).exceeded(address, rounds[i][0].Topic.Name, wait)
 		if producer != nil && i == len(responses)-1 { // the broker has made the others wait
 			producer.holdBack(wait)
 		}
@@ -97,35 +123,57 @@ func (c *Client) produceTo(ctx context.Context, address string, producer *Produc
 	}
 	var failure error
 	for i, response := range responses {
-		if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != len(requests[i].Topics[0].Partitions) {
-			return errIncomplete
-		}
-		for _, result := range response.Topics[0].Partitions {
-			p := result.Partition
-			if !slices.Contains(partitions, int(p)) {
-				return errIncomplete
-			}
-			if err := refused(result.ErrorCode, result.ErrorMessage); err != nil {
-				failure = cmp.Or(failure, fmt.Errorf("write to topic %s, partition %d: %w", t.Name, p, err))
-				continue
-			}
-			sent[i].stored[p], ends[p] = true, max(ends[p], result.BaseOffset+int64(sent[i].batches[p].count))
-		}
+		failure = cmp.Or(failure, rounds[i].acknowledge(response))
 	}
 	return failure
 }
 
-func produceRequest(t *Topic, partitions []int, batches []Builder) *rawproduce.Request {
-	topic := rawproduce.RequestTopic{Topic: t.Name}
-	for _, p := range partitions {
-		size := binary.BigEndian.AppendUint32(nil, uint32(len(batches[p].data)))
-		topic.Partitions = append(topic.Partitions, rawproduce.RequestPartition{
-			Partition: int32(p),
-			RecordSet: protocol.RawRecordSet{Reader: &net.Buffers{size, batches[p].data}},
+func (r round) request() *rawproduce.Request {
+	request := &rawproduce.Request{Acks: int16(kafkago.RequireAll), Timeout: int32(brokerTimeout.Milliseconds())}
+	index := map[string]int{}
+	for _, b := range r {
+		i, listed := index[b.Topic.Name]
+		if !listed {
+			i = len(request.Topics)
+			index[b.Topic.Name] = i
+			request.Topics = append(request.Topics, rawproduce.RequestTopic{Topic: b.Topic.Name})
+		}
+		size := binary.BigEndian.AppendUint32(nil, uint32(len(b.data)))
+		request.Topics[i].Partitions = append(request.Topics[i].Partitions, rawproduce.RequestPartition{
+			Partition: int32(b.Partition),
+			RecordSet: protocol.RawRecordSet{Reader: &net.Buffers{size, b.data}},
 		})
 	}
-	return &rawproduce.Request{
-		Acks: int16(kafkago.RequireAll), Timeout: int32(brokerTimeout.Milliseconds()),
-		Topics: []rawproduce.RequestTopic{topic},
+	return request
+}
+
+// acknowledge sets the End of each batch that was stored, and gives the first refusal.
+func (r round) acknowledge(response *produce.Response) (failure error) {
+	type named struct {
+		topic     string
+		partition int
 	}
+	unanswered := make(map[named]*Batch, len(r))
+	for _, b := range r {
+		unanswered[named{b.Topic.Name, b.Partition}] = b
+	}
+	for _, topic := range response.Topics {
+		for _, result := range topic.Partitions {
+			at := named{topic.Topic, int(result.Partition)}
+			b := unanswered[at]
+			if b == nil {
+				return errIncomplete
+			}
+			delete(unanswered, at)
+			if err := refused(result.ErrorCode, result.ErrorMessage); err != nil {
+				failure = cmp.Or(failure, blame(b.Topic, fmt.Errorf("write to topic %s, partition %d: %w", at.topic, at.partition, err)))
+				continue
+			}
+			b.End = result.BaseOffset + int64(b.count)
+		}
+	}
+	if len(unanswered) > 0 {
+		return errIncomplete
+	}
+	return failure
 }

@@ -3,7 +3,6 @@ package kafka_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,17 +18,19 @@ func sendRounds(t *testing.T, k *kafkatest.Topic, mishaps ...func()) {
 	topic, producer := k.Create(3, nil), newProducer(t, k, "")
 	var want []string
 	for _, mishap := range mishaps {
-		rounds := make([][]kafka.Builder, kafka.MostRounds+2)
-		for i := range rounds {
-			want, rounds[i] = append(want, fmt.Sprint(len(want))), make([]kafka.Builder, topic.Partitions)
-			for p := range rounds[i] {
-				rounds[i][p].Add(nil, []byte(want[len(want)-1]), nil)
+		var batches []*kafka.Batch
+		for range kafka.MostRounds + 2 {
+			want = append(want, fmt.Sprint(len(want)))
+			for p := range topic.Partitions {
+				batches = append(batches, batchOf(topic, p, want[len(want)-1]))
 			}
 		}
 		mishap()
-		ends, err := producer.Send(t.Context(), topic, rounds...)
-		if must(t, err); !slices.Equal(ends, slices.Repeat([]int64{int64(len(want))}, topic.Partitions)) {
-			t.Fatalf("the ends are %v after %d records", ends, len(want))
+		must(t, producer.Send(t.Context(), batches...))
+		for _, last := range batches[len(batches)-topic.Partitions:] {
+			if last.End != int64(len(want)) {
+				t.Fatalf("partition %d ends at %d after %d records", last.Partition, last.End, len(want))
+			}
 		}
 	}
 	must(t, producer.Commit(t.Context()))

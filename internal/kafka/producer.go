@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,10 +41,13 @@ type Producer struct {
 	throttledUntil time.Time
 }
 
+// place is a partition of one incarnation of a topic, since a producer may outlive a topic that is reset.
 type place struct {
-	topic     string
+	topic     [16]byte
 	partition int
 }
+
+func (b *Batch) place() place { return place{b.Topic.id, b.Partition} }
 
 type partitionState struct {
 	sequence int32 // of the next batch in this epoch
@@ -55,97 +57,114 @@ type partitionState struct {
 // MostRounds is how many rounds share a round trip. A broker knows a repeat only among a partition's last five batches.
 const MostRounds = 4
 
-// Send adds rounds, each with a batch for each partition, to the transaction, which
-// it begins if need be. It gives the offset after each partition's last batch, or
-// zero where all were empty.
-func (p *Producer) Send(ctx context.Context, t *Topic, rounds ...[]Builder) ([]int64, error) {
-	ends := make([]int64, t.Partitions)
-	for len(rounds) > 0 {
-		if err := p.awaitQuota(ctx); err != nil {
-			return nil, err
+// Send adds batches, none of them empty, to the transaction, which it begins if need be.
+// Those of one partition keep their order. It sets the End of each.
+func (p *Producer) Send(ctx context.Context, batches ...*Batch) (err error) {
+	for len(batches) > 0 && err == nil {
+		if err = p.awaitQuota(ctx); err == nil {
+			batches, err = p.sendSome(ctx, batches)
 		}
-		sent, err := p.sendSome(ctx, t, rounds, ends)
-		if err != nil {
-			return nil, err
-		}
-		rounds = rounds[sent:]
 	}
-	return ends, nil
-}
-
-// Put adds an entry for a topic made by EnsureLog to the transaction. It is small and
-// ends a transaction, so a quota's wait is left to the rows that follow it.
-func (p *Producer) Put(ctx context.Context, log *Topic, entry Entry) error {
-	_, err := p.sendSome(ctx, log, [][]Builder{entry.batches()}, []int64{0})
 	return err
 }
 
-// sendSome sends as many rounds as may share a round trip, and moves ends past them.
-func (p *Producer) sendSome(ctx context.Context, t *Topic, rounds [][]Builder, ends []int64) (sent int, _ error) {
-	if len(p.enlisted) == 0 {
-		if err := p.renewEpoch(ctx); err != nil {
-			return 0, err
+// Put adds entries for a topic made by EnsureLog to the transaction. They are small and
+// end a transaction, so a quota's wait is left to the rows that follow them.
+func (p *Producer) Put(ctx context.Context, log *Topic, entries ...Entry) error {
+	batches, err := entryBatches(log, entries)
+	defer resetAll(batches)
+	for len(batches) > 0 && err == nil {
+		batches, err = p.sendSome(ctx, batches)
+	}
+	return err
+}
+
+// sendSome sends the batches that may share a round trip, and gives the rest.
+func (p *Producer) sendSome(ctx context.Context, batches []*Batch) (rest []*Batch, _ error) {
+	if err := p.renewEpoch(ctx); err != nil {
+		return nil, err
+	}
+	rounds, rest := p.intoRounds(batches)
+	if err := p.enlist(ctx, rounds[0]); err != nil { // it has every partition
+		return nil, err
+	}
+	for _, r := range rounds {
+		for _, b := range r {
+			state := p.partitions[b.place()]
+			b.seal(p.identity, state.sequence)
+			b.End = 0
+			state.sequence = (state.sequence + int32(b.count)) & math.MaxInt32 // wraps to zero
+			p.partitions[b.place()] = state
 		}
 	}
-	rounds = rounds[:min(len(rounds), MostRounds)]
-	// A broker takes any batch for an epoch's first, so none may overtake it.
-	isFirst := func(partition int) bool { return p.partitions[place{t.Name, partition}].sequence == 0 }
-	if p.Throttled() || slices.ContainsFunc(filled(rounds...), isFirst) {
-		rounds = rounds[:1]
+	if err := p.client.produce(ctx, p, rounds...); err != nil {
+		return nil, markLost(err)
 	}
-	partitions := filled(rounds...)
-	if err := p.enlist(ctx, t, partitions); err != nil {
-		return 0, err
-	}
-	for _, batches := range rounds {
-		for _, partition := range filled(batches) {
-			at, batch := place{t.Name, partition}, &batches[partition]
-			state := p.partitions[at]
-			batch.seal(p.identity, state.sequence)
-			state.sequence = (state.sequence + int32(batch.count)) & math.MaxInt32 // wraps to zero
-			state.end += int64(batch.count)                                        // at least
-			p.partitions[at] = state
+	for _, r := range rounds {
+		for _, b := range r {
+			state := p.partitions[b.place()]
+			if b.End < state.end+int64(b.count) { // a leader that has lost all of a producer's batches accepts any sequence number
+				return nil, lostAcknowledged(b.Topic, b.Partition)
+			}
+			state.end = b.End
+			p.partitions[b.place()] = state
 		}
 	}
-	reached, err := p.client.produce(ctx, p, t, rounds...)
-	if err != nil {
-		return 0, markLost(err)
-	}
-	for _, partition := range partitions {
-		at := place{t.Name, partition}
-		state := p.partitions[at]
-		if reached[partition] < state.end { // a leader that has lost all of a producer's batches accepts any sequence number
-			return 0, lostAcknowledged(t, partition)
+	return rest, nil
+}
+
+// intoRounds puts each partition's first batch into the first round, and so on, as far as they may share a round trip.
+func (p *Producer) intoRounds(batches []*Batch) (rounds []round, rest []*Batch) {
+	throttled := p.Throttled()
+	taken := make(map[place]int, len(batches))
+	for _, b := range batches {
+		n := taken[b.place()]
+		// A broker takes any batch for an epoch's first, so none may overtake it.
+		if n == MostRounds || n == 1 && (throttled || p.partitions[b.place()].sequence == 0) {
+			rest = append(rest, b)
+			continue
 		}
-		state.end, ends[partition] = reached[partition], reached[partition]
-		p.partitions[at] = state
+		if n == len(rounds) {
+			rounds = append(rounds, nil)
+		}
+		rounds[n], taken[b.place()] = append(rounds[n], b), n+1
 	}
-	return len(rounds), nil
+	return rounds, rest
 }
 
 func lostAcknowledged(t *Topic, partition int) error {
 	return fault.Transient(fmt.Errorf("%w: topic %s, partition %d, has lost records that it had acknowledged", ErrLostTransaction, t.Name, partition))
 }
 
-func (p *Producer) enlist(ctx context.Context, t *Topic, partitions []int) error {
-	if len(p.enlisted) == 0 {
+// enlist adds the partitions of the batches to the transaction, in one request.
+func (p *Producer) enlist(ctx context.Context, batches []*Batch) error {
+	if !p.InTransaction() {
 		p.began = time.Now()
 	}
-	topic := addpartitionstotxn.RequestTopic{Name: t.Name}
-	for _, partition := range partitions {
-		if at := (place{t.Name, partition}); !p.enlisted[at] {
-			p.enlisted[at], topic.Partitions = true, append(topic.Partitions, int32(partition))
+	request := &addpartitionstotxn.Request{TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch}
+	var topics []*Topic // as in the request
+	index := map[string]int{}
+	add := func(b *Batch) {
+		if p.enlisted[b.place()] {
+			return
 		}
+		i, listed := index[b.Topic.Name]
+		if !listed {
+			i = len(topics)
+			index[b.Topic.Name], topics = i, append(topics, b.Topic)
+			request.Topics = append(request.Topics, addpartitionstotxn.RequestTopic{Name: b.Topic.Name})
+		}
+		p.enlisted[b.place()] = true
+		request.Topics[i].Partitions = append(request.Topics[i].Partitions, int32(b.Partition))
 	}
-	if len(topic.Partitions) == 0 {
+	for _, b := range batches {
+		add(b)
+	}
+	if len(topics) == 0 {
 		return nil
 	}
-	request := &addpartitionstotxn.Request{
-		TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Topics: []addpartitionstotxn.RequestTopic{topic},
-	}
-	if p.Log != nil && !p.enlisted[place{p.Log.Name, 0}] {
-		p.enlisted[place{p.Log.Name, 0}] = true
-		request.Topics = append(request.Topics, addpartitionstotxn.RequestTopic{Name: p.Log.Name, Partitions: []int32{0}})
+	if p.Log != nil {
+		add(&Batch{Topic: p.Log})
 	}
 	var response *addpartitionstotxn.Response
 	return p.askCoordinator(ctx, call(request, &response), func() error {
@@ -153,12 +172,40 @@ func (p *Producer) enlist(ctx context.Context, t *Topic, partitions []int) error
 		for _, topic := range response.Results {
 			for _, result := range topic.Results {
 				if result.ErrorCode != 0 && result.ErrorCode != notAttempted {
-					return fmt.Errorf("topic %s: %w", topic.Name, refused(result.ErrorCode, ""))
+					err := fmt.Errorf("topic %s: %w", topic.Name, refused(result.ErrorCode, ""))
+					return p.client.unlessDeleted(ctx, blame(topics[index[topic.Name]], err))
 				}
 			}
 		}
 		return nil
 	})
+}
+
+// InTransaction reports whether a transaction is open.
+func (p *Producer) InTransaction() bool { return len(p.enlisted) > 0 }
+
+// AwaitMarkers returns once the last commit has reached all its partitions. It needs Log.
+// A coordinator lets no transaction begin before that, so it begins an empty one unless one is open.
+func (p *Producer) AwaitMarkers(ctx context.Context) error {
+	if p.InTransaction() {
+		return nil
+	}
+	return p.AbortIn(ctx, p.Log, []int{0})
+}
+
+// AbortIn aborts the transaction, which it begins if need be, so that those partitions get an abort marker.
+func (p *Producer) AbortIn(ctx context.Context, t *Topic, partitions []int) error {
+	if err := p.renewEpoch(ctx); err != nil {
+		return err
+	}
+	var empty []*Batch
+	for _, partition := range partitions {
+		empty = append(empty, &Batch{Topic: t, Partition: partition})
+	}
+	if err := p.enlist(ctx, empty); err != nil {
+		return err
+	}
+	return p.end(ctx, false)
 }
 
 // Commit makes the transaction's records visible, a moment after it returns.
@@ -167,14 +214,14 @@ func (p *Producer) Commit(ctx context.Context) error { return p.end(ctx, true) }
 // Abort drops the transaction, so that readers need not wait for it to time out.
 // If a request went unanswered, the producer is of no use afterwards.
 func (p *Producer) Abort(ctx context.Context) error {
-	if len(p.enlisted) > 0 && p.unanswered.Load() {
+	if p.InTransaction() && p.unanswered.Load() {
 		return p.abortByFencing(ctx)
 	}
 	return p.end(ctx, false)
 }
 
 func (p *Producer) end(ctx context.Context, commit bool) error {
-	if len(p.enlisted) == 0 {
+	if !p.InTransaction() {
 		return nil
 	}
 	request := &endtxn.Request{TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Committed: commit}

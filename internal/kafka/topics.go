@@ -144,20 +144,6 @@ func (c *Client) Describe(ctx context.Context, name string) (topic *Topic, err e
 	return topic, err
 }
 
-// Unchanged returns fault.ErrReopen if the topic has been deleted, created
-// again or given more partitions. Opening then finds out what that means.
-func (c *Client) Unchanged(ctx context.Context, t *Topic) error {
-	now, err := c.Describe(ctx, t.Name)
-	if err == nil && (now == nil || *now != *t) {
-		return changed(t)
-	}
-	return err
-}
-
-func changed(t *Topic) error {
-	return fmt.Errorf("topic %s was deleted or has new partitions: %w", t.Name, fault.ErrReopen)
-}
-
 // TopicNames lists the topics in order, without Kafka's and Ladle's own.
 func (c *Client) TopicNames(ctx context.Context) (names []string, err error) {
 	err = c.retry(ctx, func() error {

@@ -131,12 +131,11 @@ func TestOnlyCommittedRecordsAreLag(t *testing.T) {
 	must(t, err)
 	send := func(batches, records, size int, end func(context.Context) error) {
 		for range batches {
-			builders := make([]kafka.Builder, 2)
+			batch := &kafka.Batch{Topic: topic, Partition: 1}
 			for range records {
-				builders[1].Add(nil, make([]byte, size), nil)
+				batch.Add(nil, make([]byte, size), nil)
 			}
-			_, err := producer.Send(ctx, topic, builders)
-			must(t, err)
+			must(t, producer.Send(ctx, batch))
 		}
 		must(t, end(ctx))
 		_, err := k.Client.StableEnds(ctx, topic, 2*time.Minute)

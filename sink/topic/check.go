@@ -67,7 +67,7 @@ func (s *Sink) Check(ctx context.Context, plan stream.Plan) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s.checked, s.predecessor = true, found.claim
+	s.checked, s.owner.predecessor = true, found.claim
 	verb, partitions, settings := "create", s.newPartitions(), s.settingsFor(plan.Table)
 	if found.void {
 		verb = "reset"
@@ -88,7 +88,8 @@ type findings struct {
 	settings kafka.Settings
 	history  *registry.History
 	state    state
-	claim    string // of the latest owner
+	claim    claim  // of the latest owner
+	stream   string // that the stored state names, even if it is an earlier topic's
 	void     bool   // there is a topic, which a reset is to delete
 }
 
@@ -113,6 +114,7 @@ func (s *Sink) inspect(ctx context.Context, plan stream.Plan) (f findings, err e
 	if f.state, f.claim, err = loadStateAndClaim(ctx, s.client, name); err != nil {
 		return f, err
 	}
+	f.stream = f.state.Stream
 	if f.topic == nil && f.state.Topic != "" {
 		if f.topic, err = s.client.Describe(ctx, name); err != nil {
 			return f, err

@@ -57,7 +57,7 @@ func TestCleanElectionsDoNotInterruptASink(t *testing.T) {
 		cluster.ShufflePartitionLeaders()
 		must(t, s.Commit(t.Context(), at(int64(n))))
 		cluster.ShufflePartitionLeaders()
-		s.watchedAt = time.Time{}
+		s.committer.watchedAt = time.Time{}
 		must(t, s.Commit(t.Context(), at(int64(n))))
 	}
 	kafkatest.Same(t, s.recall(nil), numbered(0, 60))
@@ -71,7 +71,7 @@ func TestEarlierClaimThatArrivesLateFencesNobody(t *testing.T) {
 	earlier := open(t, k, Config{}, keyed(t))
 	must(t, k.Client.Put(t.Context(), earlier.positions, claimOf("killed")))
 	s := open(t, k, Config{}, keyed(t))
-	for _, late := range []kafka.Entry{earlier.claim(), claimOf("killed")} {
+	for _, late := range []kafka.Entry{earlier.owner.claim(), claimOf("killed")} {
 		must(t, k.Client.Put(t.Context(), s.positions, late))
 		must(t, s.CheckOwner(t.Context()))
 	}
@@ -100,5 +100,5 @@ func (s *opened) storeEnds(ends ...int64) {
 	s.t.Helper()
 	s.state.Ends = ends
 	entry, err := s.state.entry(s.topic.Name)
-	must(s.t, errors.Join(err, s.producer.Put(s.t.Context(), s.positions, entry), s.producer.Commit(s.t.Context())))
+	must(s.t, errors.Join(err, s.committer.producer.Put(s.t.Context(), s.positions, entry), s.committer.producer.Commit(s.t.Context())))
 }

@@ -25,8 +25,7 @@ func TestConformance(t *testing.T) {
 			FromTable: true,
 			NewSink:   func() stream.Sink { return New(Config{Kafka: k.Config, Topic: k.Name}) },
 			Flush: func(sink stream.Sink) error {
-				_, err := sink.(*Sink).sender.flush(t.Context())
-				return err
+				return sink.(*Sink).committer.sender.flushed(t.Context(), func() error { return nil })
 			},
 			Read: func(columns []string) [][]string { return readCompacted(t, k, columns) },
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -13,39 +14,111 @@ import (
 	"github.com/ladle-cdc/ladle/internal/kafka"
 )
 
+const claimVersion = 1
+
 // An owner's name is that of its process, a dot, and its number there.
 var (
 	processName = rand.Text()
 	ownerCount  atomic.Int64
 )
 
-func ownerKey(topic string) string { return topic + "/owner" }
+func ownerKey(name string) string { return name + "/owner" }
 
-// claim says that this sink is the latest to have opened the topic.
-func (s *Sink) claim() kafka.Entry {
-	return kafka.Entry{
-		Key:   ownerKey(s.config.Topic),
-		Value: fmt.Appendf(nil, `{"version":%d,"owner":"%s.%d"}`, stateVersion, processName, s.number),
+// claim says who was the latest to open a topic or a stream. It is zero if nobody has.
+type claim struct {
+	Version int    `json:"version"`
+	Owner   string `json:"owner"`
+	Stream  string `json:"stream,omitempty"` // for which a topic was opened
+}
+
+func parseClaim(value []byte) (c claim) {
+	if json.Unmarshal(value, &c) != nil || c.Owner == "" { // what cannot be read is not this process's
+		return claim{Owner: "?" + string(value)}
 	}
+	return c
+}
+
+// number is the owner's, if it is in this process.
+func (c claim) number() (_ int64, ours bool) {
+	text, ours := strings.CutPrefix(c.Owner, processName+".")
+	number, _ := strconv.ParseInt(text, 10, 64)
+	return number, ours
+}
+
+func readClaims(ctx context.Context, client *kafka.Client, keys ...string) (map[string]claim, error) {
+	entries, err := client.Latest(ctx, positionsLog, func(key []byte) bool { return slices.Contains(keys, string(key)) })
+	claims := map[string]claim{}
+	for _, entry := range entries {
+		claims[entry.Key] = parseClaim(entry.Value)
+	}
+	return claims, err
+}
+
+// owner is a sink's hold on its topic, or a Transaction's on its stream.
+type owner struct {
+	key         string
+	stream      string // of a sink, if any
+	number      int64  // among the owners in this process
+	predecessor claim  // as found before its own
+}
+
+// claim must be stored before the fence, so that the owner who is fenced always finds it.
+func (o owner) claim() kafka.Entry {
+	value, _ := json.Marshal(claim{claimVersion, fmt.Sprintf("%s.%d", processName, o.number), o.stream}) // it cannot fail
+	return kafka.Entry{Key: o.key, Value: value}
+}
+
+// isSuccessor tells a later owner's claim from this one's, and from an earlier one that the network delivered late.
+func (o owner) isSuccessor(c claim) bool {
+	if c == (claim{}) || o.stream != "" && c.Stream == o.stream { // within a stream, the stream's claim decides
+		return false
+	}
+	if number, ours := c.number(); ours {
+		return number > o.number
+	}
+	return c != o.predecessor
 }
 
 // CheckOwner implements stream.Sink.
 func (s *Sink) CheckOwner(ctx context.Context) error {
-	ours := ownerKey(s.config.Topic)
-	claims, err := s.client.Latest(ctx, positionsLog, func(key []byte) bool { return string(key) == ours })
-	if err == nil && len(claims) > 0 && s.isSuccessor(claims[0].Value) {
-		return fmt.Errorf("topic %s: %w", s.topic.Name, fault.ErrFenced)
+	keys := []string{s.owner.key}
+	if s.shared != nil {
+		keys = append(keys, s.shared.owner.key)
 	}
-	return err
+	claims, err := readClaims(ctx, s.client, keys...)
+	switch {
+	case err != nil:
+		return err
+	case s.owner.isSuccessor(claims[s.owner.key]):
+		return fmt.Errorf("topic %s: %w", s.config.Topic, fault.ErrFenced)
+	case s.shared != nil:
+		return s.shared.checkClaim(claims[s.shared.owner.key])
+	default:
+		return nil
+	}
 }
 
-// isSuccessor tells a later owner's claim from this sink's, and from an earlier one that the network delivered late.
-func (s *Sink) isSuccessor(claim []byte) bool {
-	var stored struct{ Owner string }
-	_ = json.Unmarshal(claim, &stored) // what cannot be read is not this process's
-	if text, sameProcess := strings.CutPrefix(stored.Owner, processName+"."); sameProcess {
-		number, _ := strconv.ParseInt(text, 10, 64)
-		return number > s.number
+// fenceStream ends the transaction of the stream that wrote the topic, unless that is the sink's own, and then gives nil.
+// It leaves the stream's claim alone, so the stream starts again, and only this topic's sink finds a successor.
+func (s *Sink) fenceStream(ctx context.Context, stream string) (*kafka.Producer, error) {
+	if stream == "" || stream == s.owner.stream {
+		return nil, nil
 	}
-	return string(claim) != s.predecessor
+	producer, err := s.client.NewOwnedProducer(ctx, streamTransactionalID(stream), s.config.TransactionTimeout, s.CheckOwner)
+	if err != nil {
+		return nil, fmt.Errorf("take topic %s over from log stream %s: %w", s.config.Topic, stream, err)
+	}
+	return producer, nil
+}
+
+// checkStreamOwner keeps a sink of a stream that was replaced from disturbing the topic. Its fence
+// would not stop the successor's shared transaction, and its opening commit would store an old state.
+func (s *Sink) checkStreamOwner(ctx context.Context) error {
+	if s.shared == nil {
+		return nil
+	}
+	if err := s.shared.CheckOwner(ctx); err != nil {
+		return err
+	}
+	return s.explain(ctx, context.Cause(s.shared.committer.sender.life))
 }

@@ -155,10 +155,14 @@ func (s *Sink) deleteIfVoid(ctx context.Context, table *schemas.Table) error {
 	if err := checkRecreate(ctx, s.client, old, s.specFor(table)); err != nil {
 		return err
 	}
-	if err := s.client.Put(ctx, s.positions, s.claim()); err != nil {
+	if _, err := s.fence(ctx); err != nil {
 		return err
 	}
-	if _, err := s.client.NewProducer(ctx, "ladle-"+old.Name, s.config.TransactionTimeout); err != nil {
+	stored, err := loadState(ctx, s.client, old.Name)
+	if err != nil {
+		return err
+	}
+	if _, err := s.fenceStream(ctx, stored.Stream); err != nil {
 		return err
 	}
 	crash.Point("reset-before-delete")
@@ -187,9 +191,13 @@ func (s *Sink) settingsFor(table *schemas.Table) kafka.Settings {
 func (s *Sink) WasReset() bool { return len(s.reset.Void) > 0 }
 
 // MarkWhole implements stream.History.
-func (s *Sink) MarkWhole() { s.polled.Store(true) }
+func (s *Sink) MarkWhole() {
+	if !s.caughtUp.Swap(true) && s.WasReset() && s.committer != nil {
+		s.committer.markDue(s, false) // the table's position may stay as it is
+	}
+}
 
-// isWhole reports whether a commit at p completes a reset. A snapshot leaves the latest rows to the first poll.
+// isWhole reports whether a commit at p completes a reset. A snapshot leaves the latest rows to the first poll, or to the log.
 func (s *Sink) isWhole(p offsets.Position) bool {
-	return s.WasReset() && p.Table != nil && p.Table.Snapshot == nil && (p.Table.Poll == nil || s.polled.Load())
+	return s.WasReset() && p.Table != nil && p.Table.Snapshot == nil && (p.Table.Poll == nil && s.shared == nil || s.caughtUp.Load())
 }

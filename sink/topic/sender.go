@@ -3,117 +3,201 @@ package topic
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/typed"
 )
 
-// unsentBytes bounds the rows between Write and the brokers. A larger row goes alone.
-const unsentBytes = 16 << 20
+const (
+	// unsentBytes bounds the rows between Write and the brokers. A larger row goes alone.
+	unsentBytes = 16 << 20
+	// batchOverhead is about what a record batch costs in memory beside its records.
+	batchOverhead = 256
+)
 
-// parcel is a record batch for each partition.
-type parcel struct {
-	batches []kafka.Builder
+// batchSet is a record batch for each partition of a topic.
+type batchSet struct {
+	sink    *Sink
+	batches []kafka.Batch
 	weight  int64
 }
 
-// sender has the producer between commits. It sends parcels in the order of
-// their arrival, which keeps each lane's order.
-type sender struct {
-	topic     *kafka.Topic
-	throttled func() bool
-	free      chan *parcel
-	queue     chan *parcel // has room for every parcel
-	unsent    *semaphore.Weighted
-	ends      []int64 // after the last row sent to each partition
+var batchSets = typed.Pool[*batchSet]{New: func() *batchSet { return new(batchSet) }}
 
-	life   context.Context // ends with the first failure as its cause
-	cancel context.CancelCauseFunc
-	done   chan struct{}
+// queueing says how much a sender's queue holds.
+type queueing struct {
+	mostSets int   // zero leaves only the bound on bytes
+	linger   int64 // fewer bytes wait for the commit, so that small writes share its requests
 }
 
-func newSender(ctx context.Context, producer *kafka.Producer, topic *kafka.Topic, ends []int64, lanes int) *sender {
-	parcels := lanes + kafka.MostRounds + 1 // one for each lane to fill, those on their way, and one waiting
-	s := &sender{
-		topic: topic, throttled: producer.Throttled, ends: slices.Clone(ends), unsent: semaphore.NewWeighted(unsentBytes),
-		free: make(chan *parcel, parcels), queue: make(chan *parcel, parcels), done: make(chan struct{}),
-	}
+// sender has the producer between commits. It sends each topic's batches in the order of their arrival.
+type sender struct {
+	queueing
+	producer *kafka.Producer
+	unsent   *semaphore.Weighted // whoever holds all of it may use the producer
+
+	mu      sync.Mutex
+	queue   []*batchSet
+	queued  int64 // their weight
+	waiting int   // for unsent
+	running bool  // a goroutine is sending
+
+	life    context.Context // ends with the first failure as its cause
+	cancel  context.CancelCauseFunc
+	sending sync.WaitGroup
+}
+
+func newSender(ctx context.Context, producer *kafka.Producer, q queueing) *sender {
+	s := &sender{queueing: q, producer: producer, unsent: semaphore.NewWeighted(unsentBytes)}
 	// A last commit may follow the end of ctx, as after a signal.
 	s.life, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	for range parcels {
-		s.free <- &parcel{batches: make([]kafka.Builder, topic.Partitions)}
-	}
-	go s.run(producer)
 	return s
 }
 
-func (s *sender) run(producer *kafka.Producer) {
-	defer close(s.done)
-	for first := range s.queue {
-		// Those that are waiting share the round trip, which counts where the brokers are far away.
-		parcels, rounds := []*parcel{first}, [][]kafka.Builder{first.batches}
-		for len(s.queue) > 0 && len(parcels) < kafka.MostRounds {
-			p := <-s.queue
-			parcels, rounds = append(parcels, p), append(rounds, p.batches)
-		}
-		if s.life.Err() == nil {
-			ends, err := producer.Send(s.life, s.topic, rounds...)
-			if err != nil {
-				s.cancel(err)
-			}
-			for partition, end := range ends {
-				s.ends[partition] = max(s.ends[partition], end)
-			}
-		}
-		for _, p := range parcels {
-			s.release(p)
-		}
-	}
-}
-
-// take waits for an empty parcel, which the caller must queue or release.
-func (s *sender) take(ctx context.Context, size int) (*parcel, error) {
+// take waits for room for about size bytes, and gives an empty set, which the caller must push or release.
+func (s *sender) take(ctx context.Context, sink *Sink, size int) (*batchSet, error) {
 	if err := context.Cause(s.life); err != nil {
 		return nil, err
 	}
-	weight := int64(min(size+1, unsentBytes))
-	if s.throttled() { // a commit waits for all that is queued, so under a quota only one parcel is
+	partitions := sink.topic.Partitions
+	weight := min(size+partitions*batchOverhead, unsentBytes)
+	if s.mostSets > 0 {
+		weight = max(weight, unsentBytes/s.mostSets)
+	}
+	if s.producer.Throttled() { // a commit waits for all that is queued, so under a quota only one set is
 		weight = unsentBytes
 	}
-	if err := s.unsent.Acquire(ctx, weight); err != nil {
+	if err := s.acquire(ctx, int64(weight)); err != nil {
 		return nil, err
 	}
-	select {
-	case p := <-s.free:
-		p.weight = weight
-		return p, nil
-	case <-ctx.Done():
-		s.unsent.Release(weight)
-		return nil, ctx.Err()
+	set := batchSets.Get()
+	set.sink, set.weight, set.batches = sink, int64(weight), slices.Grow(set.batches[:0], partitions)[:partitions]
+	for p := range set.batches {
+		set.batches[p] = kafka.Batch{Topic: sink.topic, Partition: p}
+	}
+	return set, nil
+}
+
+// acquire lets nothing linger while it waits.
+func (s *sender) acquire(ctx context.Context, weight int64) error {
+	if s.unsent.TryAcquire(weight) {
+		return nil
+	}
+	s.update(func() { s.waiting++ })
+	defer s.update(func() { s.waiting-- })
+	return s.unsent.Acquire(ctx, weight)
+}
+
+func (s *sender) push(set *batchSet) {
+	s.update(func() { s.queue, s.queued = append(s.queue, set), s.queued+set.weight })
+}
+
+// update makes a change, and starts sending if that is then due.
+func (s *sender) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	switch {
+	case s.life.Err() != nil:
+		s.release(s.queue...)
+		s.queue, s.queued = nil, 0
+	case !s.running && s.isDue():
+		s.running = true
+		s.sending.Go(s.run)
 	}
 }
 
-func (s *sender) release(p *parcel) {
-	for i := range p.batches {
-		p.batches[i].Reset()
+func (s *sender) isDue() bool { return len(s.queue) > 0 && (s.waiting > 0 || s.queued >= s.linger) }
+
+func (s *sender) run() {
+	for sets := s.next(); len(sets) > 0; sets = s.next() {
+		if s.life.Err() == nil {
+			if err := s.send(sets); err != nil {
+				s.fail(err)
+			}
+		}
+		s.release(sets...)
 	}
-	weight := p.weight
-	s.free <- p
-	s.unsent.Release(weight)
 }
 
-// flush waits until all that was queued is acknowledged, and gives the ends.
-func (s *sender) flush(ctx context.Context) ([]int64, error) {
-	if err := s.unsent.Acquire(ctx, unsentBytes); err != nil {
-		return nil, err
+// next takes all the sets that can share a round trip, which counts where the brokers are far away.
+func (s *sender) next() (sets []*batchSet) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running = s.isDue()
+	if !s.running {
+		return nil
+	}
+	var later []*batchSet
+	taken := map[*Sink]int{}
+	for _, set := range s.queue {
+		if taken[set.sink] == kafka.MostRounds {
+			later = append(later, set)
+			continue
+		}
+		taken[set.sink]++
+		sets, s.queued = append(sets, set), s.queued-set.weight
+	}
+	s.queue = later
+	return sets
+}
+
+func (s *sender) send(sets []*batchSet) error {
+	var batches []*kafka.Batch
+	for _, set := range sets {
+		for p := range set.batches {
+			if set.batches[p].Len() > 0 {
+				batches = append(batches, &set.batches[p])
+			}
+		}
+	}
+	if err := s.producer.Send(s.life, batches...); err != nil {
+		return err
+	}
+	for _, set := range sets {
+		for p := range set.batches {
+			set.sink.ends[p] = max(set.sink.ends[p], set.batches[p].End)
+		}
+	}
+	return nil
+}
+
+func (s *sender) release(sets ...*batchSet) {
+	for _, set := range sets {
+		for p := range set.batches {
+			set.batches[p].Reset()
+		}
+		s.unsent.Release(set.weight)
+		set.sink = nil
+		batchSets.Put(set)
+	}
+}
+
+// flushed waits until all that was queued is acknowledged, and lends the producer to use.
+// A failure of use is the sender's too, since the producer is then of no use.
+func (s *sender) flushed(ctx context.Context, use func() error) error {
+	if err := s.acquire(ctx, unsentBytes); err != nil {
+		return err
 	}
 	defer s.unsent.Release(unsentBytes)
-	return slices.Clone(s.ends), context.Cause(s.life)
+	if err := context.Cause(s.life); err != nil {
+		return err
+	}
+	err := use()
+	if err != nil {
+		s.fail(err)
+	}
+	return err
 }
 
-func (s *sender) stop() {
-	s.cancel(nil)
-	close(s.queue)
-	<-s.done
+// fail drops what is queued, and makes every later call give the first such error.
+func (s *sender) fail(err error) { s.update(func() { s.cancel(err) }) }
+
+// stop is fail, and waits until the producer is idle.
+func (s *sender) stop(err error) {
+	s.fail(err)
+	s.sending.Wait()
 }

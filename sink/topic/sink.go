@@ -10,20 +10,20 @@
 // Invariant: no row is added to a topic whose last commit differs from the stored
 // position's. Otherwise brokers that lose records would leave a silent gap, or a
 // repeat. See TestOpenRefusesALogThatContradictsThePosition.
+//
+// Invariant: a topic's state names the log stream that writes it, from a commit under the
+// topic's own transactional id. A new owner fences that id, and then the stream's.
+// Otherwise two owners could both write. See TestTakeoverFromAStream.
 package topic
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/ladle-cdc/ladle/internal/crash"
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/registry"
@@ -63,26 +63,26 @@ type Sink struct {
 
 	checked bool // Check has passed
 
-	number      int64  // among the owners in this process
-	predecessor string // the claim that Check found
+	owner  owner
+	shared *Transaction // of the log stream, if any
 
 	topic     *kafka.Topic
 	positions *kafka.Topic
 	history   *registry.History
 	schema    *registry.Schema
-	producer  *kafka.Producer
-	sender    *sender
+	committer *committer // its own, or the stream's
 	lanes     []*encoder
-
-	state     state  // as last committed
-	stored    []byte // the same, encoded
 	committed atomic.Pointer[offsets.Bookmark]
 
+	// These are the committer's, once the sink is open.
+	state        state   // as last committed
+	stored       []byte  // the same, encoded
+	ends         []int64 // after the last row sent to each partition
 	leaderEpochs []int32 // under which the topic was last checked
-	watchedAt    time.Time
+	left         bool    // the sink has closed
 
-	reset  Reset
-	polled atomic.Bool
+	reset    Reset
+	caughtUp atomic.Bool // see MarkWhole
 }
 
 var _ stream.Sink = (*Sink)(nil)
@@ -91,70 +91,7 @@ var _ stream.Sink = (*Sink)(nil)
 func New(config Config) *Sink {
 	config.Compression = cmp.Or(config.Compression, defaultCompression)
 	config.TransactionTimeout = cmp.Or(config.TransactionTimeout, defaultTransactionTimeout)
-	return &Sink{config: config, client: kafka.NewClient(config.Kafka)}
-}
-
-// Open creates the topics, takes over from any earlier owner and stores the schema.
-func (s *Sink) Open(ctx context.Context, plan stream.Plan) (offsets.Position, error) {
-	if err := s.takeOver(ctx, plan); err != nil {
-		return offsets.Position{}, err
-	}
-	// Only now can no other process move the position or add a schema.
-	found, err := s.inspect(ctx, plan)
-	if err != nil {
-		return offsets.Position{}, err
-	}
-	if found.topic == nil || *found.topic != *s.topic {
-		return offsets.Position{}, fault.Transient(fmt.Errorf("topic %s changed while it was being opened", s.topic.Name))
-	}
-	s.history, s.state = found.history, found.state
-	s.state.Ends = append(s.state.Ends, make([]int64, s.topic.Partitions-len(s.state.Ends))...)
-	if err := s.checkCommits(ctx); err != nil {
-		return offsets.Position{}, s.explain(ctx, err)
-	}
-	empty := slices.Max(s.state.Ends) == 0
-	if empty && s.state.Position.IsZero() {
-		s.state.Partial = plan.Partial && !s.WasReset()
-	}
-	if s.schema, err = s.history.Register(ctx, s.client, plan.Table, s.state.Partial); err != nil {
-		return offsets.Position{}, err
-	}
-	s.state.Topic, s.state.Schema = s.topic.ID(), s.schema.Fingerprint()
-	crash.Point("topic-after-schema")
-
-	s.producer.Log = s.positions
-	s.sender = newSender(ctx, s.producer, s.topic, s.state.Ends, plan.Lanes)
-	codec, _ := kafka.ParseCompression(s.config.Compression)
-	for lane := range max(plan.Lanes, 1) {
-		s.lanes = append(s.lanes, &encoder{
-			schema: s.schema, sender: s.sender, codec: codec, limit: int(found.settings.Int("max.message.bytes")),
-			partitions: s.topic.All(), turn: lane,
-			// A source that starts afresh knows nothing of the keys that are here already.
-			trustFresh: empty || !s.state.Position.IsZero(),
-		})
-	}
-	return s.state.Position, s.Commit(ctx, s.state.Position)
-}
-
-func (s *Sink) takeOver(ctx context.Context, plan stream.Plan) (err error) {
-	s.number = ownerCount.Add(1)
-	if s.positions, err = s.client.EnsureLog(ctx, positionsLog); err != nil {
-		return err
-	}
-	if err := s.deleteIfVoid(ctx, plan.Table); err != nil {
-		return err
-	}
-	s.topic, err = s.client.EnsureSpec(ctx, s.specFor(plan.Table))
-	if err != nil {
-		return err
-	}
-	// The claim comes first, so that the owner whom it fences always finds it.
-	if err := s.client.Put(ctx, s.positions, s.claim()); err != nil {
-		return err
-	}
-	s.producer, err = s.client.NewOwnedProducer(ctx, "ladle-"+s.topic.Name, s.config.TransactionTimeout, s.CheckOwner)
-	crash.Point("topic-after-fence")
-	return err
+	return &Sink{config: config, client: kafka.NewClient(config.Kafka), owner: owner{key: ownerKey(config.Topic)}}
 }
 
 func (s *Sink) newPartitions() int {
@@ -163,54 +100,31 @@ func (s *Sink) newPartitions() int {
 
 // Commit ends the transaction with the position in it.
 func (s *Sink) Commit(ctx context.Context, p offsets.Position) error {
-	return s.explain(ctx, s.commit(ctx, p))
+	if s.shared != nil {
+		return fmt.Errorf("topic %s commits only with log stream %s", s.topic.Name, s.shared.stream)
+	}
+	return s.commit(ctx, p)
 }
 
 func (s *Sink) commit(ctx context.Context, p offsets.Position) error {
-	ends, err := s.sender.flush(ctx)
-	if err != nil {
-		return err
-	}
-	next := s.state
-	next.Position, next.Ends, next.Whole = p, ends, next.Whole || s.isWhole(p)
-	entry, err := next.entry(s.topic.Name)
-	if err != nil {
-		return err
-	}
-	if bytes.Equal(entry.Value, s.stored) {
-		return s.watchElections(ctx)
-	}
-	crash.Point("topic-after-rows")
-	// Writes name a topic and not its id, so they would not notice a new one.
-	if err := s.client.Unchanged(ctx, s.topic); err != nil {
-		return err
-	}
-	if err := s.checkAfterElection(ctx); err != nil {
-		return err
-	}
-	if err := s.producer.Put(ctx, s.positions, entry); err != nil {
-		return err
-	}
-	crash.Point("topic-after-position")
-	if err := s.producer.Commit(ctx); err != nil {
-		return err
-	}
-	crash.Point("topic-after-commit")
-	s.state, s.stored = next, entry.Value
-	s.committed.Store((*offsets.Bookmark)(&ends))
-	return nil
+	return s.explain(ctx, s.committer.commit(ctx, map[string]offsets.Position{s.topic.Name: p}, nil, false))
 }
 
-// explain tells a sink that was replaced from one whose transaction timed out.
-// Kafka gives both the same answer.
+// explain also marks another topic's failure as transient, since this one can go on without it.
 func (s *Sink) explain(ctx context.Context, err error) error {
-	if !errors.Is(err, kafka.ErrLostTransaction) {
-		return err
-	}
-	if lost := s.CheckOwner(ctx); errors.Is(lost, fault.ErrFenced) {
-		return lost
+	err = explain(ctx, err, s.CheckOwner)
+	if blamed, ok := errors.AsType[*stream.TopicError](err); ok && blamed.Topic != s.config.Topic {
+		return fault.Transient(err)
 	}
 	return err
+}
+
+// blame says that this topic caused a failure of the transaction.
+func (s *Sink) blame(err error) error { return &stream.TopicError{Topic: s.config.Topic, Err: err} }
+
+// abandoned is the failure of a stream's transaction that holds rows for which no position will come.
+func (s *Sink) abandoned() error {
+	return s.blame(fault.Transient(fmt.Errorf("topic %s was closed with rows that were not committed", s.config.Topic)))
 }
 
 // Finish waits until readers can see the last commit.
@@ -219,20 +133,15 @@ func (s *Sink) Finish(ctx context.Context) error {
 	return err
 }
 
-// Close aborts the open transaction.
+// Close aborts the open transaction. That of a stream goes on, unless it has rows of this topic.
 func (s *Sink) Close() error {
-	if s.sender != nil {
-		s.sender.stop()
-		s.sender = nil
+	if s.shared != nil && s.committer == s.shared.committer {
+		s.committer.leave(s)
+	} else if s.committer != nil && !s.left {
+		s.left = true
+		s.committer.close()
 	}
-	if s.producer != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		if err := s.producer.Abort(ctx); err != nil { // the next owner or the timeout will do it
-			slog.Debug("could not abort the transaction", "topic", s.topic.Name, "error", err)
-		}
-		s.producer = nil
-	}
+	s.lanes = nil
 	s.client.Close()
 	return nil
 }

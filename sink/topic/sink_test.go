@@ -76,8 +76,7 @@ func (s *opened) publish(position int64, rows ...string) error {
 func (s *opened) leaveOpen(rows ...string) {
 	s.t.Helper()
 	must(s.t, s.write(0, rows...))
-	_, err := s.sender.flush(s.t.Context())
-	must(s.t, err)
+	must(s.t, s.committer.sender.flushed(s.t.Context(), func() error { return nil }))
 }
 
 func (s *opened) recall(since offsets.Bookmark) (all []string) {
@@ -103,8 +102,8 @@ func TestUncommittedPositionIsIgnored(t *testing.T) {
 	must(t, s.publish(1, "1|a"))
 	s.leaveOpen("2|lost")
 	// As if killed between writing the position and committing it.
-	entry, err := state{Position: at(2), Topic: s.topic.ID(), Ends: s.sender.ends}.entry(k.Name)
-	must(t, errors.Join(err, s.producer.Put(t.Context(), s.positions, entry)))
+	entry, err := state{Position: at(2), Topic: s.topic.ID(), Ends: s.ends}.entry(k.Name)
+	must(t, errors.Join(err, s.committer.producer.Put(t.Context(), s.positions, entry)))
 
 	s = open(t, k, Config{}, keyed(t))
 	s.resumedAt(1)
@@ -247,9 +246,9 @@ func TestCheckRefuses(t *testing.T) {
 			prepare: func(t *testing.T, k *kafkatest.Topic) {
 				log, err := k.Client.EnsureLog(t.Context(), positionsLog)
 				must(t, err)
-				must(t, k.Client.Put(t.Context(), log, kafka.Entry{Key: stateKey(k.Name), Value: []byte(`{"version":2,"ends":"other"}`)}))
+				must(t, k.Client.Put(t.Context(), log, kafka.Entry{Key: stateKey(k.Name), Value: []byte(`{"version":3,"ends":"other"}`)}))
 			},
-			table: keyed(t), words: []string{"version 2", "upgrade"},
+			table: keyed(t), words: []string{"version 3", "upgrade"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
