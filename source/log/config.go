@@ -45,4 +45,6 @@ type Config struct {
 
 	// Fallback makes the source for a table that the log cannot safely serve.
 	Fallback func() stream.Source
+
+	mostReadRows int64 // set by tests, so that the snapshot of a tiny table takes many reads
 }

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -127,8 +128,8 @@ func (r *chunkReader) read(ctx context.Context, chunk offsets.Chunk) (rows int, 
 	if err != nil {
 		return 0, false, err
 	}
-	if r.config.MaxRate > 0 { // rows that wait for their turn grow old
-		r.limit = min(r.limit, int64(r.config.MaxRate))
+	if most := cmp.Or(r.config.mostReadRows, int64(r.config.MaxRate)); most > 0 { // so that no read waits long for --max-rate
+		r.limit = min(r.limit, most)
 	}
 	q := db.Query{Table: r.shape.Read, From: r.shape.Relation.From, Where: snapshot.And(r.filter(), condition), OrderBy: r.cutter.Order(), Limit: r.limit}
 	bytes := 0

@@ -165,7 +165,6 @@ func (s *Source) Position(ctx context.Context) (offsets.Position, error) {
 func (s *Source) Close() error {
 	if s.session != nil {
 		s.table.stream.release(s.session)
-		s.session = nil
 	}
 	if s.fallback != nil {
 		return s.fallback.Close()
