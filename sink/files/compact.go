@@ -32,8 +32,8 @@ func (s *Sink) compact(ctx context.Context) (done Compaction, err error) {
 	if err := s.locate(ctx); err != nil {
 		return done, err
 	}
-	f := &follower{target: s.target, role: dataset.Visitor}
-	s.job = f
+	f := newFollower(s.target, stream.Plan{})
+	f.role, s.job = dataset.Visitor, f
 	if err := f.dir.FinishSwap(); err != nil {
 		return done, err
 	}
@@ -44,7 +44,7 @@ func (s *Sink) compact(ctx context.Context) (done Compaction, err error) {
 	if stored == nil {
 		return f.compactImported(ctx)
 	}
-	if f.plan, err = f.imitate(stored); err != nil {
+	if f.plan, err = f.adoptSettings(stored); err != nil {
 		return done, err
 	}
 	if _, err := f.fit(ctx, stored); err != nil {
@@ -57,8 +57,8 @@ func (s *Sink) compact(ctx context.Context) (done Compaction, err error) {
 	return done, f.explain(err)
 }
 
-// imitate sets the options of the sink that wrote a manifest, and gives its plan.
-func (t *target) imitate(stored *dataset.Manifest) (plan stream.Plan, err error) {
+// adoptSettings sets the options of the sink that wrote a manifest, and gives its plan.
+func (t *target) adoptSettings(stored *dataset.Manifest) (plan stream.Plan, err error) {
 	plan.Table = stored.Table.Clone()
 	if stored.History {
 		var own []int

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
@@ -37,46 +36,32 @@ func (t *target) compactImported(ctx context.Context) (done Compaction, err erro
 	if err := t.dir.AwaitAppend(ctx); err != nil {
 		return done, err
 	}
-	if t.Catalog != nil {
-		if err := t.settleSwitches(ctx); err != nil {
-			return done, err
-		}
+	if err := t.publisher.prepareCompaction(ctx); err != nil {
+		return done, err
 	}
-	files, err := t.existingFiles(ctx)
+	files, err := t.publisher.existingFiles(ctx)
 	if err != nil {
 		return done, err
 	}
 	done = Compaction{FilesBefore: len(files), FilesAfter: len(files)}
-	if t.Catalog != nil {
-		t.sweep(ctx)
-	}
 	groups, err := t.groupAlike(files)
 	if err != nil || len(groups) == 0 {
 		return done, err
 	}
 	j := &joiner{moves: map[string]*dataset.Move{}, extensions: map[string]string{}}
-	if j.appender, err = t.newAppender(); err != nil {
+	if j.appender, err = t.publisher.newAppender(); err != nil {
 		return done, err
 	}
 	j.stage = newStage(t, nil, func(name string) (string, error) { return j.appender.Path(name), nil })
 	for _, group := range groups {
-		if err = j.join(ctx, group); err != nil {
-			break
+		if err := j.join(ctx, group); err != nil {
+			return done, errors.Join(err, j.appender.Close())
 		}
 	}
 	for _, move := range j.moves {
 		done.FilesAfter += len(move.Add) - len(move.Remove)
 	}
-	if err == nil && t.Catalog != nil {
-		left, err := j.switchPartitions(ctx, slices.Clone(files))
-		if closed := j.appender.Close(); err != nil {
-			return done, errors.Join(err, closed)
-		}
-		return done, t.carryOver(ctx, left, files)
-	} else if err == nil {
-		err = j.appender.Commit(ctx, func() ([]dataset.Move, error) { return j.planInPlace(ctx, files) })
-	}
-	return done, errors.Join(err, j.appender.Close())
+	return done, t.publisher.publishCompaction(ctx, j, files)
 }
 
 func (t *target) checkImported() error {
@@ -84,16 +69,11 @@ func (t *target) checkImported() error {
 	if err != nil {
 		return err
 	}
-	switched, err := t.dir.Has(dataset.DataDir)
-	switch {
-	case err != nil:
+	if err := t.publisher.checkCompaction(); err != nil {
 		return err
-	case t.Catalog != nil && !t.tableExists:
-		return fmt.Errorf("the Hive table %s does not exist; check --hive-database and --hive-table", t.Catalog.Name())
-	case !exists:
+	}
+	if !exists {
 		return fmt.Errorf("%s does not exist", t.dir)
-	case switched && t.Catalog == nil:
-		return fmt.Errorf("%s holds the files of a Hive table; give --hive-table in place of --target-dir", t)
 	}
 	return t.checkUnowned(t.dir)
 }
@@ -167,79 +147,4 @@ func (j *joiner) number(move *dataset.Move, dir string) error {
 
 func (j *joiner) errChanged() error {
 	return fmt.Errorf("another job wrote to %s while its files were joined; run ladle compact again", j.target)
-}
-
-// planInPlace lets appends go on meanwhile, but gives up if a file that was read has gone.
-func (j *joiner) planInPlace(ctx context.Context, read []dataset.File) (moves []dataset.Move, err error) {
-	now, err := j.existingFiles(ctx)
-	if err != nil {
-		return nil, err
-	}
-	present := map[dataset.File]bool{}
-	for _, file := range now {
-		present[file] = true
-	}
-	if slices.ContainsFunc(read, func(file dataset.File) bool { return !present[file] }) {
-		return nil, j.errChanged()
-	}
-	for partition, move := range j.moves {
-		if err := j.number(move, partition); err != nil {
-			return nil, err
-		}
-		moves = append(moves, *move)
-	}
-	return moves, j.checkUnowned(j.dir)
-}
-
-// switchPartitions gives each partition that changes a new directory, so that
-// running queries keep their files. It returns the old directories.
-func (j *joiner) switchPartitions(ctx context.Context, read []dataset.File) (map[string]string, error) {
-	dirs, err := j.dirs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	version, old, next := dataset.NewVersion(), map[string]string{}, map[string]string{}
-	var moves []dataset.Move
-	for partition, move := range j.moves {
-		old[partition], next[partition] = dirs[partition], path.Join(version, partition)
-		if err := j.number(move, old[partition]); err != nil {
-			return nil, err
-		}
-		whole, err := j.copyKept(old[partition], *move)
-		if err != nil {
-			return nil, err
-		}
-		whole.Dir = next[partition]
-		moves = append(moves, whole)
-	}
-	read = slices.DeleteFunc(read, func(file dataset.File) bool { return j.moves[file.Partition] == nil })
-	j.appender.Unseen = true
-	// No append commits from here until the appender is closed.
-	var calls *switcher
-	err = j.appender.Commit(ctx, func() (_ []dataset.Move, err error) {
-		if calls, err = j.newSwitcher(ctx, j.appender); err != nil {
-			return nil, err
-		}
-		if now, err := j.dirs(ctx); err != nil {
-			return nil, err
-		} else if !maps.Equal(now, dirs) {
-			return nil, j.errChanged()
-		}
-		if now, err := j.dir.FilesIn(old); err != nil {
-			return nil, err
-		} else if !slices.Equal(now, read) {
-			return nil, j.errChanged()
-		}
-		return moves, j.checkUnowned(j.dir)
-	})
-	if err != nil {
-		return nil, err
-	}
-	if err = j.dir.Retire(slices.Collect(maps.Values(old)), j.RetainReplaced); err == nil {
-		err = calls.switchDirs(ctx, old, next, slices.Collect(maps.Keys(old)))
-	}
-	if err != nil {
-		_ = j.dir.Retire(slices.Collect(maps.Values(next)), j.RetainReplaced) // the sweep spares them if they are in use
-	}
-	return old, err
 }

@@ -20,10 +20,9 @@ import (
 // follower keeps a dataset in step with a topic.
 type follower struct {
 	*target
-	plan stream.Plan
-	role dataset.Role
-	// unseen says that it fills a directory which no reader knows yet.
-	unseen bool
+	plan      stream.Plan
+	role      dataset.Role
+	committer committer
 
 	owner    *dataset.Owner
 	manifest *dataset.Manifest // as last committed
@@ -32,15 +31,17 @@ type follower struct {
 	lanes    lanes
 	pending  atomic.Bool
 
-	shown      dataset.Live   // what the catalog's view was last pointed at
 	smallFiles map[string]int // by partition; a missing one has not been listed yet
 	grown      map[string]int // files added to each partition since the last look for small ones
 	tableBytes int64          // as last measured, or 0
 	mergeAfter time.Time
 	guardAfter time.Time // when readers have had their share of the time since guards last stood
-	sweepAfter time.Time
-	audited    time.Time
-	auditRest  time.Duration
+}
+
+func newFollower(t *target, plan stream.Plan) *follower {
+	f := &follower{target: t, plan: plan}
+	f.committer = t.publisher.newCommitter(f)
+	return f
 }
 
 func (f *follower) check(ctx context.Context) (string, error) {
@@ -65,7 +66,7 @@ func (f *follower) check(ctx context.Context) (string, error) {
 // reports whether the target holds rows from elsewhere.
 func (f *follower) fit(ctx context.Context, stored *dataset.Manifest) (adopted bool, err error) {
 	if stored != nil {
-		if err := f.checkFooting(stored); err != nil {
+		if err := f.checkStored(stored); err != nil {
 			return false, err
 		}
 	}
@@ -78,7 +79,7 @@ func (f *follower) fit(ctx context.Context, stored *dataset.Manifest) (adopted b
 		}
 		return stored.Adopted, nil
 	}
-	files, err := f.existingFiles(ctx)
+	files, err := f.publisher.existingFiles(ctx)
 	if err != nil || len(files) == 0 {
 		return false, err
 	}
@@ -129,17 +130,13 @@ func (f *follower) adoptAdvice() string {
 		"or keep them and follow a topic that was published from the last value in them"
 }
 
-func (f *follower) checkFooting(stored *dataset.Manifest) error {
-	switch topic := stored.Position.Topic; {
-	case topic != nil && topic.Name != f.plan.Topic:
+// checkStored refuses a manifest that this sink cannot go on from.
+func (f *follower) checkStored(stored *dataset.Manifest) error {
+	if topic := stored.Position.Topic; topic != nil && topic.Name != f.plan.Topic {
 		return fmt.Errorf("%s follows topic %s, not %s; choose another directory, or rebuild this one with ladle replay",
 			f.target, topic.Name, f.plan.Topic)
-	case stored.Catalog != "" && f.Catalog == nil:
-		return errNeedsCatalog(f.target, stored)
-	case stored.Catalog != "" && !f.tableExists:
-		return fmt.Errorf("%s was dropped, but its directory remains; rebuild it with ladle replay", f.target)
 	}
-	return nil
+	return f.committer.checkManifest(stored)
 }
 
 func (f *follower) open(ctx context.Context) (offsets.Position, error) {
@@ -160,11 +157,9 @@ func (f *follower) open(ctx context.Context) (offsets.Position, error) {
 	return f.manifest.Position, nil
 }
 
-func (f *follower) resume(ctx context.Context) (err error) {
-	if f.Catalog != nil && !f.tableExists { // the earlier owner may have made it since the check
-		if _, f.tableExists, err = f.Catalog.Locate(ctx); err != nil {
-			return err
-		}
+func (f *follower) resume(ctx context.Context) error {
+	if err := f.committer.refresh(ctx); err != nil {
+		return err
 	}
 	adopted, err := f.fit(ctx, f.manifest)
 	if err != nil {
@@ -173,7 +168,7 @@ func (f *follower) resume(ctx context.Context) (err error) {
 	return f.begin(ctx, adopted)
 }
 
-// begin commits the layout, and brings the catalog into line.
+// begin commits the layout.
 func (f *follower) begin(ctx context.Context, adopted bool) error {
 	if f.manifest == nil {
 		f.manifest = &dataset.Manifest{}
@@ -182,15 +177,9 @@ func (f *follower) begin(ctx context.Context, adopted bool) error {
 	next.Adopted = adopted
 	latest := time.Now().Add(f.RetainReplaced) // which may have been shortened
 	next.RewriteAfter, next.FoldAfter = clock.Earlier(next.RewriteAfter, latest), clock.Earlier(next.FoldAfter, latest)
-	if f.Catalog != nil {
-		if err := f.applyLayout(ctx); err != nil {
-			return err
-		}
-		if err := f.reconcile(ctx, next); err != nil {
-			return err
-		}
+	if err := f.committer.prepare(ctx, next); err != nil {
+		return err
 	}
-	f.audited, f.auditRest = time.Now(), f.tuning.firstAudit
 	f.stage = newStage(f.target, f.layout, func(name string) (string, error) { return f.owner.Path(name), nil })
 	f.lanes, f.smallFiles, f.grown = newLanes(f.stage, f.plan.Lanes, !next.Adopted), map[string]int{}, map[string]int{}
 	return f.apply(ctx, next)
@@ -208,21 +197,38 @@ func (f *follower) explain(err error) error {
 const pendingName = "pending"
 
 func (f *follower) write(lane int, b *schemas.Batch) error {
-	if f.owner != nil && len(f.layout.keys) > 0 && !f.pending.Swap(true) {
-		if err := fs.WriteFile(f.dir.FS, f.owner.Path(pendingName), nil); err != nil {
-			return f.explain(err)
-		}
+	if err := f.markPending(); err != nil {
+		return f.explain(err)
 	}
 	return f.explain(f.lanes.write(lane, b))
 }
 
+func (f *follower) markPending() error {
+	if f.owner == nil || len(f.layout.keys) == 0 {
+		return nil
+	}
+	marked := f.pending.Swap(true)
+	if marked {
+		return nil
+	}
+	return fs.WriteFile(f.dir.FS, f.owner.Path(pendingName), nil)
+}
+
+func (f *follower) clearPending() error {
+	marked := f.pending.Swap(false)
+	if !marked {
+		return nil
+	}
+	return f.dir.FS.Remove(f.owner.Path(pendingName))
+}
+
 func (f *follower) commit(ctx context.Context, p offsets.Position) error {
 	grown, err := f.store(ctx, p)
-	if err == nil && f.pending.Swap(false) {
-		err = f.dir.FS.Remove(f.owner.Path(pendingName))
+	if err == nil {
+		err = f.clearPending()
 	}
-	if err == nil && f.Catalog != nil {
-		err = f.audit(ctx)
+	if err == nil {
+		err = f.committer.audit(ctx)
 	}
 	if err == nil {
 		err = f.maintain(ctx, grown, !time.Now().Before(f.mergeAfter) && f.mayReplace())
@@ -290,10 +296,8 @@ func (f *follower) place(next *dataset.Manifest, staged map[string][]stagedFile,
 		}
 		moves[partition] = move
 	}
-	if f.Catalog != nil {
-		if err := f.redirect(next, moves); err != nil {
-			return err
-		}
+	if err := f.committer.redirect(next, moves); err != nil {
+		return err
 	}
 	for _, move := range moves {
 		next.Moves = append(next.Moves, move)
@@ -301,11 +305,8 @@ func (f *follower) place(next *dataset.Manifest, staged map[string][]stagedFile,
 	return nil
 }
 
-// needsGuards reports whether readers list the directories in which files are moved.
-func (f *follower) needsGuards() bool { return f.Catalog == nil && !f.unseen }
-
 func (f *follower) guard(next *dataset.Manifest) error {
-	if !f.needsGuards() {
+	if !f.committer.needsGuards() {
 		return nil
 	}
 	return f.owner.Guard(next)
@@ -321,10 +322,7 @@ func (f *follower) apply(ctx context.Context, next *dataset.Manifest) error {
 	if next.Wait > 0 {
 		f.guardAfter = time.Now().Add(restPerMerge * next.Wait)
 	}
-	if f.Catalog == nil {
-		return nil
-	}
-	return f.tellCatalog(ctx, earlier)
+	return f.committer.announce(ctx, earlier)
 }
 
 func (f *follower) finish(ctx context.Context) error { return f.explain(f.maintain(ctx, nil, true)) }

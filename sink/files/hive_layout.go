@@ -93,7 +93,8 @@ func (h *hiveCatalog) forget(t *metastore.Table) bool {
 		*t = *h.newTable(t.Location)
 		return true
 	}
-	if t.ForgetColumns(); h.Format.Kind != "" {
+	t.ForgetColumns()
+	if h.Format.Kind != "" {
 		t.Storage = h.storage
 	}
 	return false

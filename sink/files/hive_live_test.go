@@ -75,7 +75,7 @@ func (w *warehouse) testLive(t *testing.T, kind choose.Kind) {
 	feed.commitUnmerged(t)
 	sparkShows(view)
 	w.spark.shows(t, table, "("+earlierQuery+") v", earlier)
-	ok(t, feed.job.(*follower).foldChanges(t.Context()))
+	ok(t, feed.job.(*follower).committer.(*catalogCommitter).foldChanges(t.Context()))
 	sparkShows(view)
 
 	begun := model.now()

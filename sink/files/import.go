@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"sync"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
@@ -41,7 +40,7 @@ func (im *importer) check(ctx context.Context) (string, error) {
 			return "", fmt.Errorf("--merge-key: %w", err)
 		}
 	}
-	if err := im.chooseWay(ctx, exists); err != nil {
+	if err := im.chooseMode(ctx, exists); err != nil {
 		return "", err
 	}
 	table.Mutable = im.onto.FS != nil
@@ -68,57 +67,28 @@ func (im *importer) check(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%s %s: %s", verb, im.target, im.layout.summary()), nil
 }
 
-func (im *importer) chooseWay(ctx context.Context, exists bool) error {
-	merging := len(im.MergeKey) > 0 && im.Onto == ""
+func (im *importer) chooseMode(ctx context.Context, dirExists bool) error {
 	if im.Onto != "" {
 		listing, err := dataset.List(ctx, im.Onto)
 		if err != nil {
 			return fmt.Errorf("--onto: %w", err)
 		}
-		if im.onto = listing.Dir; listing.Manifest != nil {
+		im.onto = listing.Dir
+		if listing.Manifest != nil {
 			return im.checkUnowned(im.onto)
 		}
 	}
-	if im.Catalog == nil && exists && !im.Append && !im.DeleteTargetDir && !merging {
-		return im.errExists()
-	}
-	if im.Catalog == nil && (im.DeleteTargetDir || merging) {
-		if err := im.checkReplaceable(); err != nil {
-			return err
-		}
-	}
-	if err := im.checkNoSink(); err != nil {
+	if err := im.publisher.chooseImportMode(ctx, im, dirExists); err != nil {
 		return err
 	}
-	if im.Catalog == nil {
-		im.replaces, im.appends = im.DeleteTargetDir || merging && exists, im.Append && !merging
-	} else if err := im.chooseWayInCatalog(ctx, merging); err != nil {
-		return err
-	}
-	if merging && im.replaces {
+	if im.mergesInPlace() && im.replaces {
 		im.onto = im.dir
 	}
 	return nil
 }
 
-func (im *importer) chooseWayInCatalog(ctx context.Context, merging bool) error {
-	var files []dataset.File
-	if im.Overwrite || merging || !im.tableExists {
-		var err error
-		if files, err = im.existingFiles(ctx); err != nil {
-			return err
-		}
-	}
-	// The files of a dropped table would come back with a new one. Those of its partitions would not.
-	leftOver := !im.tableExists && im.prefix == "" && slices.ContainsFunc(files, func(f dataset.File) bool { return f.Partition == "" })
-	im.replaces = len(files) > 0 && (im.Overwrite || merging || leftOver && im.DeleteTargetDir)
-	im.appends = !im.replaces
-	if leftOver && !im.replaces && !im.Append {
-		return fmt.Errorf("%s does not exist, but its directory holds files; replace them with --hive-overwrite, "+
-			"or keep them with --append, which repeats any row that they hold already", im.target)
-	}
-	return nil
-}
+// mergesInPlace reports whether the rows to merge with are the target's own.
+func (im *importer) mergesInPlace() bool { return len(im.MergeKey) > 0 && im.Onto == "" }
 
 func (im *importer) checkNoSink() error {
 	current, err := im.dir.Swapping()
@@ -141,19 +111,19 @@ func (im *importer) filesToMerge(ctx context.Context) ([]dataset.File, error) {
 	if im.Onto != "" {
 		return im.onto.Files(nil)
 	}
-	return im.existingFiles(ctx)
+	return im.publisher.existingFiles(ctx)
 }
 
 func (im *importer) open(context.Context) (offsets.Position, error) {
 	// Made at the first row, so that an append of nothing creates nothing.
 	dir := sync.OnceValues(func() (_ string, err error) {
 		if im.appends {
-			if im.appender, err = im.newAppender(); err != nil {
+			if im.appender, err = im.publisher.newAppender(); err != nil {
 				return "", err
 			}
 			return im.appender.Path(""), nil
 		}
-		if im.aside, err = im.buildAside(); err != nil {
+		if im.aside, err = im.publisher.buildAside(); err != nil {
 			return "", err
 		}
 		return im.aside.Path, nil

@@ -38,6 +38,8 @@ type layout struct {
 	files        *partfiles.Layout
 	partitioning *partfiles.HivePartitioning
 
+	zoneMatters     bool // the files or their partitions' names depend on the zone
+	allowsShortRows bool // as Hive does in any table; elsewhere they are more likely a sign of the wrong delimiter
 	refusesNullKeys bool // the key is the user's choice, so NULLs in it need not be the same row
 }
 
@@ -63,7 +65,7 @@ func (t *target) newLayout(ctx context.Context, incoming *schemas.Table, stored 
 	l.whole = l.Table
 	l.merges = l.Table.Mutable && len(l.Table.Key) > 0 && !l.history
 	l.Live = l.Live && l.merges
-	if err := l.resolve(ctx, t.Catalog); err != nil {
+	if err := t.publisher.resolve(ctx, l); err != nil {
 		return nil, err
 	}
 	l.fileTable = &schemas.Table{Name: l.Table.Name, Origin: l.Table.Origin, Columns: l.Columns}
@@ -84,8 +86,7 @@ func (t *target) newLayout(ctx context.Context, incoming *schemas.Table, stored 
 	if l.spec, err = dataset.SpecOf(l.Format); err != nil {
 		return nil, err
 	}
-	// Hive reads short rows in any table. Elsewhere they are more likely a sign of the wrong delimiter.
-	l.spec.ShortRows = t.Catalog != nil || stored != nil && (stored.Format.ShortRows || len(stored.FileTable.Columns) < len(l.Columns))
+	l.spec.ShortRows = l.allowsShortRows || stored != nil && (stored.Format.ShortRows || len(stored.FileTable.Columns) < len(l.Columns))
 	if err := t.label(ctx, l, stored); err != nil {
 		return nil, err
 	}
@@ -111,25 +112,6 @@ func (l *layout) planFiles() {
 	if len(l.keys) > 0 {
 		l.files.NewPartitioner = l.partitioning.NewPartitioner
 	}
-}
-
-func (l *layout) resolve(ctx context.Context, catalog Catalog) error {
-	if err := l.partition(); err != nil || catalog == nil {
-		return err
-	}
-	resolved, err := catalog.Resolve(ctx, l.Layout)
-	if err != nil {
-		return err
-	}
-	if len(l.PartitionBy) == 0 && len(resolved.PartitionBy) > 0 {
-		l.PartitionBy = resolved.PartitionBy
-		return l.resolve(ctx, catalog)
-	}
-	l.Layout = resolved
-	for i := range l.keys {
-		l.keys[i].Name = l.Keys[len(l.Fixed)+i].Name
-	}
-	return nil
 }
 
 // partition splits the table's columns into partition keys and the columns of the files.

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"path"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -65,4 +66,13 @@ func (l *layout) shownKeys(partition string) (fields []byte, err error) {
 		}
 	}
 	return fields, nil
+}
+
+// renewLiveDir gives the view of live rows an empty directory, if there is such a view.
+func (l *layout) renewLiveDir(next *dataset.Manifest) {
+	next.Live.Dir = ""
+	if l.Live && l.ChangeFormat != nil {
+		next.Live.Dir = path.Join(dataset.DataDir, "changes-"+dataset.NewID())
+		next.Moves = append(next.Moves, dataset.Move{Dir: next.Live.Dir})
+	}
 }

@@ -24,8 +24,6 @@ const (
 	compactAt = 16
 	// A file is small to ladle compact, small to a running sink, or tiny, below these parts of the full size.
 	compactShare, sinkShare, tinyShare = 4, 16, 256
-	// copyPerFile is how many bytes a catalog's switch may copy for each small file that it saves.
-	copyPerFile = 16 << 20
 )
 
 // ownName matches the names that place gives.
@@ -33,7 +31,7 @@ var ownName = regexp.MustCompile(`^part-[a-z2-7]{10}-\d+`)
 
 // maintain does the work that follows a commit, which added some files.
 func (f *follower) maintain(ctx context.Context, added map[string][]stagedFile, merge bool) error {
-	grown, room := f.grown, merge || f.mayReplace()
+	grown, mayCompact := f.grown, merge || f.mayReplace()
 	if merge && len(f.manifest.Changes) > 0 {
 		began := time.Now()
 		merged, err := f.merge(ctx)
@@ -55,22 +53,13 @@ func (f *follower) maintain(ctx context.Context, added map[string][]stagedFile, 
 		}
 		grown[partition] += len(files)
 	}
-	if room {
+	if mayCompact {
 		if err := f.compactGrown(ctx, grown); err != nil {
 			return err
 		}
 		clear(grown)
 	}
-	if f.mayFold() {
-		if err := f.foldChanges(ctx); err != nil {
-			return err
-		}
-	}
-	if f.Catalog != nil && time.Now().After(f.sweepAfter) {
-		f.sweepAfter, f.tableBytes = time.Now().Add(min(f.RetainReplaced, 10*time.Minute)), 0
-		f.sweep(ctx, append(slices.Collect(maps.Values(f.manifest.Dirs)), f.manifest.Live.Dir)...)
-	}
-	return nil
+	return f.committer.cleanUp(ctx)
 }
 
 // merge applies the unmerged changes, and returns the files that it added.
@@ -90,14 +79,14 @@ func (f *follower) merge(ctx context.Context) (map[string][]stagedFile, error) {
 		}
 	}
 	var moved *movedRows
-	if f.needsGuards() && len(f.layout.keys) > 0 {
+	if f.committer.needsGuards() && len(f.layout.keys) > 0 {
 		moved = newMovedRows(len(files))
 	}
 	replaced, err := f.rewrite(ctx, rewrite{files: files, changes: changes, ranges: next.Ranges, moved: moved})
 	if err != nil {
 		return nil, err
 	}
-	if f.Catalog != nil {
+	if next.Live.Dir != "" {
 		f.layout.renewLiveDir(next)
 	}
 	if len(f.layout.keys) == 0 && f.stage.Len() == 0 && len(replaced[""]) == len(files) {
@@ -170,32 +159,23 @@ func (f *follower) compactGrown(ctx context.Context, grown map[string]int) error
 	var chosen []dataset.File
 	for partition, added := range grown {
 		count, listed := f.smallFiles[partition]
-		if f.smallFiles[partition] = count + added; listed && count+added < compactAt {
+		f.smallFiles[partition] = count + added
+		if listed && count+added < compactAt {
 			continue
 		}
-		files, err := f.dir.FilesIn(map[string]string{partition: f.dirOf(partition)})
+		files, err := f.dir.FilesIn(map[string]string{partition: f.committer.dirOf(partition)})
 		if err != nil {
 			return err
 		}
 		small, rest := f.splitBySize(files)
-		due := compactAt
-		if f.Catalog != nil {
-			due += int(rest / copyPerFile)
-		}
-		if f.smallFiles[partition] = len(small); len(small) >= due {
+		f.smallFiles[partition] = len(small)
+		if len(small) >= f.committer.compactionThreshold(rest) {
 			small = peers(small)
 			f.smallFiles[partition] -= len(small) - 1
 			chosen = append(chosen, small...)
 		}
 	}
 	return f.compact(ctx, chosen)
-}
-
-func (f *follower) dirOf(partition string) string {
-	if f.Catalog != nil {
-		return f.manifest.Dirs[partition]
-	}
-	return partition
 }
 
 // splitBySize picks the files worth joining, and adds up the sizes of the rest.
@@ -243,4 +223,18 @@ func (f *follower) compact(ctx context.Context, files []dataset.File) error {
 		return err
 	}
 	return f.apply(ctx, next)
+}
+
+// mayReplace reports whether there is room for another copy of what a merge or compaction touches,
+// and whether readers have had their turn.
+func (f *follower) mayReplace() bool {
+	now := time.Now()
+	return !now.Before(f.manifest.RewriteAfter) && !now.Before(f.guardAfter)
+}
+
+func sizeOf(files []dataset.File) (bytes int64) {
+	for _, file := range files {
+		bytes += file.Size
+	}
+	return bytes
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/internal/format/choose"
@@ -43,22 +42,18 @@ func (r *replay) checkTarget(ctx context.Context) error {
 	if _, err := r.checkPlace(); err != nil {
 		return err
 	}
-	if r.Catalog == nil {
-		if err := r.checkReplaceable(); err != nil {
-			return err
-		}
-	}
 	current, err := r.dir.Swapping()
 	if err != nil {
 		return err
 	}
 	stored, err := current.Peek()
 	r.replaces = stored
+	if err := r.publisher.checkReplay(stored); err != nil {
+		return err
+	}
 	switch {
 	case errors.Is(err, dataset.ErrDamaged):
 		return r.checkUnknownHistory()
-	case stored != nil && stored.Catalog != "" && r.Catalog == nil:
-		return errNeedsCatalog(r.target, stored)
 	case stored != nil && r.FormatUnnamed && stored.Format.Kind != choose.Text:
 		return fmt.Errorf("%s holds %s files; give %s to keep that format, or %s to change it",
 			r.target, stored.Format.Kind, stored.Format.Kind.Flag(), choose.Text.Flag())
@@ -70,7 +65,7 @@ func (r *replay) checkTarget(ctx context.Context) error {
 	if err := r.checkUnowned(current); err != nil {
 		return err
 	}
-	files, err := r.existingFiles(ctx)
+	files, err := r.publisher.existingFiles(ctx)
 	if len(files) > 0 && !r.Adopt && !r.DeleteTargetDir && !r.Overwrite {
 		return fmt.Errorf("%s holds files that no ladle sink wrote, such as %s; add --adopt to replace them, or choose another directory",
 			r.target, path.Join(files[0].Partition, files[0].Name))
@@ -79,12 +74,14 @@ func (r *replay) checkTarget(ctx context.Context) error {
 }
 
 func (r *replay) open(ctx context.Context) (_ offsets.Position, err error) {
-	if r.aside, err = r.buildAside(); err != nil {
+	if r.aside, err = r.publisher.buildAside(); err != nil {
 		return offsets.Position{}, err
 	}
 	plain := &target{Config: r.Config, dir: r.aside.Dir, counts: r.counts}
 	plain.Catalog = nil
-	r.builder = &follower{target: plain, plan: r.plan, layout: r.layout, unseen: true}
+	plain.publisher = &plainDirectory{target: plain, hidden: true}
+	r.builder = newFollower(plain, r.plan)
+	r.builder.layout = r.layout
 	if r.builder.owner, _, err = plain.dir.Take(ctx, dataset.Absent); err != nil {
 		return offsets.Position{}, err
 	}
@@ -112,20 +109,7 @@ func (r *replay) finish(ctx context.Context) error {
 	if err := r.keepSchema(ctx); err != nil {
 		return err
 	}
-	if r.Catalog == nil {
-		// A sink may have begun below, or given the directory a catalog, while this ran.
-		if err := r.checkTarget(ctx); err != nil {
-			return err
-		}
-		return r.aside.Swap()
-	}
-	f := &follower{target: r.target, layout: r.layout}
-	defer f.close()
-	var err error
-	if f.owner, f.manifest, err = r.dir.Take(ctx, dataset.Visitor); err != nil && (f.owner == nil || !errors.Is(err, dataset.ErrDamaged)) {
-		return err
-	}
-	return f.explain(r.switchCatalog(ctx, f))
+	return r.publisher.publishReplay(ctx, r)
 }
 
 // keepSchema gives a table that has no rows one empty file, as an import does.
@@ -139,61 +123,6 @@ func (r *replay) keepSchema(ctx context.Context) error {
 	}
 	_, err := b.store(ctx, b.manifest.Position)
 	return err
-}
-
-// switchCatalog moves what was built into the table's directory, in one commit with the position.
-func (r *replay) switchCatalog(ctx context.Context, f *follower) error {
-	files, err := r.aside.Files(nil)
-	if err != nil {
-		return err
-	}
-	var partitions []string
-	for _, file := range files {
-		partitions = append(partitions, file.Partition)
-	}
-	if len(r.layout.keys) == 0 {
-		partitions = []string{""}
-	}
-	version := dataset.NewVersion()
-	if f.manifest == nil {
-		f.manifest = &dataset.Manifest{}
-	}
-	plan, err := r.planReplacement(ctx, version, slices.Compact(partitions), f.manifest.Dirs)
-	if err != nil {
-		return err
-	}
-	if f.manifest.Live.Dir != "" {
-		if err := r.dir.Retire([]string{f.manifest.Live.Dir}, r.RetainReplaced); err != nil {
-			return err
-		}
-	}
-	if err := r.aside.Disown(); err != nil {
-		return err
-	}
-	built := path.Base(version)
-	if err := r.dir.FS.Rename(r.aside.Path, f.owner.Path(built)); err != nil {
-		return err
-	}
-	next := r.builder.manifest.Next()
-	next.Catalog, next.Dirs, next.Switched, next.Dropped = r.Catalog.Name(), plan.dirs, plan.switched, plan.dropped
-	next.Moves = []dataset.Move{{Dir: path.Dir(version), Add: []dataset.Staged{{From: built, Name: built}}}}
-	next.Replaces = true
-	r.layout.renewLiveDir(next)
-	if err := f.owner.Commit(next); err != nil {
-		return err
-	}
-	earlier := f.manifest.Dirs
-	f.manifest = next
-	if err := r.Catalog.Apply(ctx, r.layout.Layout); err != nil {
-		return err
-	}
-	if err := f.tellCatalog(ctx, earlier); err != nil {
-		return err
-	}
-	if err := f.apply(ctx, next.Next()); err != nil {
-		return err
-	}
-	return f.maintain(ctx, nil, false)
 }
 
 func (r *replay) close() error {

@@ -3,6 +3,10 @@
 // again with their position; other rows arrive all at once or not at all.
 // Package partfiles writes the files, and package dataset makes the commits safe.
 //
+// Three jobs write: a follower, a replay and an importer. They leave to a publisher all
+// that differs between a plain directory (directory*.go) and a catalog's table (catalog_*.go).
+// Hive (hive*.go) is a Catalog.
+//
 // Invariant: after a merge, a table whose rows change has the last version of
 // each key, once. See TestMergeAgreesWithModel.
 //
@@ -25,7 +29,7 @@ import (
 // Sink is a stream.Sink for one attempt.
 type Sink struct {
 	config Config
-	openFS func(ctx context.Context, location string) (fs.FS, string, error)
+	openFS openFunc
 	target *target
 	job    job
 	counts partfiles.Counts
@@ -77,7 +81,7 @@ func (s *Sink) Check(ctx context.Context, plan stream.Plan) (string, error) {
 	case s.config.Replay:
 		chosen = &replay{target: s.target, plan: plan}
 	default:
-		chosen = &follower{target: s.target, plan: plan}
+		chosen = newFollower(s.target, plan)
 	}
 	summary, err := chosen.check(ctx)
 	if err == nil {
@@ -145,7 +149,7 @@ func (s *Sink) Close() (err error) {
 		err = s.job.close()
 	}
 	if s.target != nil {
-		_ = s.target.dir.FS.Close() // nothing depends on a clean goodbye
+		_ = s.target.dir.FS.Close() // what was committed does not depend on it
 	}
 	if s.config.Catalog != nil {
 		err = errors.Join(err, s.config.Catalog.Close())

@@ -2,6 +2,7 @@ package files
 
 import (
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
@@ -74,4 +75,24 @@ func (s *stage) take() map[string][]stagedFile {
 func (s *stage) addEmptyFile() error {
 	empty := s.NewRollingWriter(s.layout.Format, s.layout.fileTable, "")
 	return empty.End(empty.Begin())
+}
+
+// copyKept turns a move within a directory into one that fills a new directory.
+func (s *stage) copyKept(dir string, move dataset.Move) (dataset.Move, error) {
+	files, err := s.dir.FilesIn(map[string]string{"": dir})
+	if err != nil {
+		return move, err
+	}
+	for _, file := range files {
+		if slices.Contains(move.Remove, file.Name) {
+			continue
+		}
+		name, err := s.copyOf(file)
+		if err != nil {
+			return move, err
+		}
+		move.Add = append(move.Add, dataset.Staged{From: name, Name: file.Name})
+	}
+	move.Remove = nil
+	return move, nil
 }

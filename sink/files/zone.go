@@ -3,18 +3,16 @@ package files
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
-	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
-// past is what is known of the rows that a target holds.
-type past struct {
+// existingRows is what is known of the rows that a target holds.
+type existingRows struct {
 	dataset.Label
 	stays bool // there are rows, and the new ones join them
 }
@@ -32,8 +30,9 @@ func (l *layout) writesWallTimes() bool {
 
 // label chooses the layout's zone, and refuses files that could not be read like those that stay.
 func (t *target) label(ctx context.Context, l *layout, stored *dataset.Manifest) error {
-	matters, isText := t.needsZone || l.writesWallTimes(), !l.spec.Kind.SelfDescribing()
-	was, err := t.lookBack(ctx, l, stored, matters)
+	l.zoneMatters = t.needsZone || l.writesWallTimes()
+	matters, isText := l.zoneMatters, !l.spec.Kind.SelfDescribing()
+	was, err := t.findExistingRows(ctx, l, stored)
 	if err != nil {
 		return err
 	}
@@ -66,57 +65,26 @@ func (t *target) label(ctx context.Context, l *layout, stored *dataset.Manifest)
 	if isText && !t.CopiesFields {
 		l.label.Text = new(l.spec.Text)
 	}
-	if t.Catalog != nil || l.spec.Text.Hive { // such files are often copied alone, and Sqoop's scripts do not depend on their names
-		l.suffix = l.label.Suffix()
-	}
-	joinsImport := t.Catalog == nil && stored == nil && was.stays
-	if joinsImport && was.Text == nil { // the flags may not be those of the files that stay
-		l.label.Text = nil
-	}
-	if l.suffix == "" && matters && !l.Zone.IsUTC() { // a copy of the file alone would otherwise pass for UTC
-		l.suffix = l.label.Suffix()
-	}
-	if !joinsImport {
-		return nil
-	}
-	return t.checkLabel(was.Label, l.label)
+	return t.publisher.placeLabel(l, was, stored)
 }
 
-func (t *target) checkLabel(was, now dataset.Label) error {
-	if _, err := was.Join(now); err != nil {
-		return fmt.Errorf("%s holds files that were written with other format flags or in another zone (%s, and now %s), so no reader "+
-			"could take both; give the same flags as before, or choose another directory", t, was, now)
-	}
-	return nil
-}
-
-// lookBack lists files only where no manifest or catalog settles the matter.
-func (t *target) lookBack(ctx context.Context, l *layout, stored *dataset.Manifest, matters bool) (was past, err error) {
-	was.Zone = l.RecordedZone
+// findExistingRows lists files only where no manifest or catalog settles the matter.
+func (t *target) findExistingRows(ctx context.Context, l *layout, stored *dataset.Manifest) (was existingRows, err error) {
 	switch {
 	case stored != nil:
-		if was.Zone, was.stays = stored.Format.Zone, true; was.Zone == nil && matters {
+		was.Zone, was.stays = stored.Format.Zone, true
+		if was.Zone == nil && l.zoneMatters {
 			was.Zone = schemas.UTC // as every sink was before zones were recorded
 		}
 		return was, nil
 	case t.Replay:
-		if replaced, _ := t.dir.Peek(); replaced != nil && matters { // a damaged manifest is one reason to replay
+		was.Zone = l.RecordedZone
+		if replaced, _ := t.dir.Peek(); replaced != nil && l.zoneMatters { // a damaged manifest is one reason to replay
 			was.Zone = cmp.Or(replaced.Format.Zone, schemas.UTC)
 		}
-	case t.Catalog == nil && (t.DeleteTargetDir || t.Onto != ""):
-	case t.Catalog != nil && !matters && t.Zone.Given() == nil, was.Zone != nil && (t.Zone.Flag == nil || t.Zone.Flag.Equal(was.Zone)):
-		was.stays = true
-		return was, nil
-	case !t.Overwrite && (t.tableExists || !t.DeleteTargetDir):
-		files, err := t.existingFiles(ctx)
-		if err != nil {
+	default:
+		if was, err = t.publisher.existingRows(ctx, l); err != nil {
 			return was, err
-		}
-		files = slices.DeleteFunc(files, func(f dataset.File) bool { return f.Size == 0 })
-		if was.stays = len(files) > 0; was.Zone == nil {
-			if was.Label, err = t.dir.LabelOf(files); err != nil {
-				return was, err
-			}
 		}
 	}
 	if !was.stays && l.HasOtherPartitions != nil {
@@ -124,35 +92,24 @@ func (t *target) lookBack(ctx context.Context, l *layout, stored *dataset.Manife
 			return was, err
 		}
 	}
-	if was.stays && was.Zone == nil && l.MadeByLadle && matters {
+	if was.stays && was.Zone == nil && l.MadeByLadle && l.zoneMatters {
 		was.Zone = schemas.UTC
 	}
 	return was, nil
 }
 
-// labelMove adds the label of a plain directory to an append, which holds the lock.
-func (im *importer) labelMove(ctx context.Context) ([]dataset.Move, error) {
-	name := im.layout.label.FileName()
-	if im.Catalog != nil {
-		return nil, nil
+// rowsInFiles is what the existing files show. Their labels count only if no zone is recorded elsewhere.
+func (t *target) rowsInFiles(ctx context.Context, recorded *schemas.Zone) (was existingRows, err error) {
+	files, err := t.publisher.existingFiles(ctx)
+	if err != nil {
+		return was, err
 	}
-	was, names, err := im.dir.OwnLabel()
-	if err != nil || slices.Contains(names, name) {
-		return nil, err
+	files = slices.DeleteFunc(files, func(f dataset.File) bool { return f.Size == 0 })
+	was.Zone, was.stays = recorded, len(files) > 0
+	if recorded == nil {
+		was.Label, err = t.dir.LabelOf(files)
 	}
-	var move dataset.Move
-	if conflict := im.checkLabel(was, im.layout.label); conflict != nil {
-		files, err := im.existingFiles(ctx)
-		if err != nil || slices.ContainsFunc(files, func(f dataset.File) bool { return f.Size > 0 }) {
-			return nil, cmp.Or(err, conflict) // another append came first
-		}
-		move.Remove = names // their files are gone
-	}
-	if name == "" {
-		return nil, nil
-	}
-	move.Add = []dataset.Staged{{From: "label", Name: name}}
-	return []dataset.Move{move}, fs.WriteFile(im.dir.FS, im.appender.Path(move.Add[0].From), nil)
+	return was, err
 }
 
 // extension ends the names of the layout's files.

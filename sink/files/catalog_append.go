@@ -12,14 +12,14 @@ import (
 )
 
 // newAppender makes a job on a fixed partition of a catalog's table take turns with those on the whole.
-func (t *target) newAppender() (*dataset.Appender, error) {
-	a, err := t.dir.NewAppender()
-	if err != nil || t.Catalog == nil {
+func (c *catalogTable) newAppender() (*dataset.Appender, error) {
+	a, err := c.dir.NewAppender()
+	if err != nil {
 		return a, err
 	}
 	a.InCatalog = true
-	if t.prefix != "" {
-		a.Within = t.tableDir().Path
+	if c.prefix != "" {
+		a.Within = c.tableDir().Path
 	}
 	return a, nil
 }
@@ -51,33 +51,34 @@ func (s *switcher) extend(ctx context.Context, dirs map[string]string, partition
 // carryOver follows a switch. It appends to the table the files that came late into the
 // directories that it left: from Hive's own INSERT, which takes no lock, or from an
 // append that took the lock over while this process stood still.
-func (t *target) carryOver(ctx context.Context, left map[string]string, known []dataset.File) error {
-	a, err := t.newAppender()
+func (c *catalogTable) carryOver(ctx context.Context, left map[string]string, known []dataset.File) error {
+	a, err := c.newAppender()
 	if err != nil {
 		return err
 	}
 	var retired []string
 	noneLate := false
 	err = a.Commit(ctx, func() (moves []dataset.Move, err error) {
-		calls, err := t.newSwitcher(ctx, a)
+		calls, err := c.newSwitcher(ctx, a)
 		if err != nil {
 			return nil, err
 		}
-		dirs, err := t.dirs(ctx)
+		dirs, err := c.dirs(ctx)
 		if err != nil {
 			return nil, err
 		}
-		late, err := t.lateFiles(left, dirs, known)
-		if noneLate = err == nil && len(late) == 0; err == nil {
-			err = calls.extend(ctx, dirs, slices.Collect(maps.Keys(late)))
-		}
+		late, err := c.lateFiles(left, dirs, known)
 		if err != nil {
 			return nil, err
 		}
-		copies := newStage(t, nil, func(name string) (string, error) { return a.Path(name), nil })
+		noneLate = len(late) == 0
+		if err := calls.extend(ctx, dirs, slices.Collect(maps.Keys(late))); err != nil {
+			return nil, err
+		}
+		copies := newStage(c.target, nil, func(name string) (string, error) { return a.Path(name), nil })
 		for partition, files := range late {
 			move := dataset.Move{Dir: dirs[partition]}
-			first, err := t.dir.NextPart(move.Dir)
+			first, err := c.dir.NextPart(move.Dir)
 			if err != nil {
 				return nil, err
 			}
@@ -95,21 +96,21 @@ func (t *target) carryOver(ctx context.Context, left map[string]string, known []
 	closed := a.Close() // if the lock stays, the next job takes it over
 	if err != nil && !noneLate {
 		// As text, since a transient error would run the job again.
-		return errors.New(fmt.Sprint(t, " was switched, but it may lack rows that another job added just then; check it with ladle verify: ",
+		return errors.New(fmt.Sprint(c, " was switched, but it may lack rows that another job added just then; check it with ladle verify: ",
 			errors.Join(err, closed)))
 	}
-	_ = t.dir.Retire(retired, t.RetainReplaced) // or else they only take space
+	_ = c.dir.Retire(retired, c.RetainReplaced) // or else they only take space
 	return nil
 }
 
 // lateFiles lists, by partition, the unknown files in those directories that are no longer in use.
-func (t *target) lateFiles(left, inUse map[string]string, known []dataset.File) (map[string][]dataset.File, error) {
+func (c *catalogTable) lateFiles(left, inUse map[string]string, known []dataset.File) (map[string][]dataset.File, error) {
 	left = maps.Clone(left)
 	maps.DeleteFunc(left, func(partition, dir string) bool {
 		current, listed := inUse[partition]
 		return listed && current == dir
 	})
-	files, err := t.dir.FilesIn(left)
+	files, err := c.dir.FilesIn(left)
 	seen, late := map[string]bool{}, map[string][]dataset.File{}
 	for _, file := range known {
 		seen[file.Path] = true

@@ -2,6 +2,8 @@ package files
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/clock"
@@ -27,69 +29,64 @@ func (t tuning) postpone(next, now time.Time, replaced, allowance int64, retain 
 	return clock.Earlier(next.Add(share(replaced)), now.Add(retain)) // by when every copy has gone
 }
 
-// mayReplace reports whether there is room for another copy of what a merge or compaction touches,
-// and whether readers have had their turn.
-func (f *follower) mayReplace() bool {
-	now := time.Now()
-	return !now.Before(f.manifest.RewriteAfter) && !now.Before(f.guardAfter)
-}
-
 // charge postpones a kind of rewrite for the directories that it retires.
-func (f *follower) charge(next *time.Time, copies int64, retired map[string]string) error {
+func (c *catalogCommitter) charge(next *time.Time, copies int64, retired map[string]string) error {
 	if len(retired) == 0 {
 		return nil
 	}
-	replaced, err := f.dir.FilesIn(retired)
+	replaced, err := c.dir.FilesIn(retired)
 	if err != nil {
 		return err
 	}
-	if f.tableBytes == 0 {
-		files, err := f.dir.Files(f.manifest)
+	if c.tableBytes == 0 {
+		files, err := c.dir.Files(c.manifest)
 		if err != nil {
 			return err
 		}
-		f.tableBytes = sizeOf(files)
+		c.tableBytes = sizeOf(files)
 	}
-	*next = f.tuning.postpone(*next, time.Now(), sizeOf(replaced), copies*f.tableBytes, f.RetainReplaced)
+	*next = c.tuning.postpone(*next, time.Now(), sizeOf(replaced), copies*c.tableBytes, c.RetainReplaced)
 	return nil
 }
 
-func sizeOf(files []dataset.File) (bytes int64) {
-	for _, file := range files {
-		bytes += file.Size
+func (c *catalogCommitter) cleanUp(ctx context.Context) error {
+	if len(c.manifest.Changes) >= c.tuning.foldAt && !time.Now().Before(c.manifest.FoldAfter) {
+		if err := c.foldChanges(ctx); err != nil {
+			return err
+		}
 	}
-	return bytes
-}
-
-func (f *follower) mayFold() bool {
-	return f.Catalog != nil && len(f.manifest.Changes) >= f.tuning.foldAt && !time.Now().Before(f.manifest.FoldAfter)
+	if time.Now().After(c.sweepAfter) {
+		c.sweepAfter, c.tableBytes = time.Now().Add(min(c.RetainReplaced, 10*time.Minute)), 0
+		c.table.sweep(ctx, append(slices.Collect(maps.Values(c.manifest.Dirs)), c.manifest.Live.Dir)...)
+	}
+	return nil
 }
 
 // foldChanges keeps the files of changes few while a merge waits, by making them one.
-func (f *follower) foldChanges(ctx context.Context) error {
-	changes, last := f.manifest.Changes, f.manifest.Live.Dir
-	writer := changeWriter{stage: f.stage}
-	folded, err := writer.end(f.stage.readChanges(ctx, changes, f.layout.whole, writer.write))
+func (c *catalogCommitter) foldChanges(ctx context.Context) error {
+	changes, last := c.manifest.Changes, c.manifest.Live.Dir
+	writer := changeWriter{stage: c.stage}
+	folded, err := writer.end(c.stage.readChanges(ctx, changes, c.layout.whole, writer.write))
 	if err != nil {
 		return err
 	}
-	next := f.manifest.Next()
+	next := c.manifest.Next()
 	next.Changes = []dataset.Changes{folded}
 	if last != "" {
-		f.layout.renewLiveDir(next)
+		c.layout.renewLiveDir(next)
 		// As commit 0, they show also in a query that was planned with an earlier view.
-		if err := f.addLive(ctx, next, next.Changes, 0); err != nil {
+		if err := c.addLive(ctx, next, next.Changes, 0); err != nil {
 			return err
 		}
-		if err := f.charge(&next.FoldAfter, foldCopies, map[string]string{"": last}); err != nil {
+		if err := c.charge(&next.FoldAfter, foldCopies, map[string]string{"": last}); err != nil {
 			return err
 		}
-		if err := f.dir.Retire([]string{last}, f.RetainReplaced); err != nil {
+		if err := c.dir.Retire([]string{last}, c.RetainReplaced); err != nil {
 			return err
 		}
 	}
-	if err := f.apply(ctx, next); err != nil {
+	if err := c.apply(ctx, next); err != nil {
 		return err
 	}
-	return f.removeChanges(changes)
+	return c.removeChanges(changes)
 }

@@ -29,31 +29,31 @@ const (
 // whether it came in time, and keeps a note of where its partitions belong from then on.
 // A late call is undone by its own job, or if that is killed by the next one.
 type switcher struct {
-	*target
+	*catalogTable
 	lock *dataset.Appender
 	open []dataset.Switch
 }
 
 // tableDir is the table's own directory, above any fixed partition.
-func (t *target) tableDir() dataset.Dir {
-	if t.prefix == "" {
-		return t.dir
+func (c *catalogTable) tableDir() dataset.Dir {
+	if c.prefix == "" {
+		return c.dir
 	}
-	return dataset.Dir{FS: t.dir.FS, Path: strings.TrimSuffix(t.dir.Path, "/"+t.prefix)}
+	return dataset.Dir{FS: c.dir.FS, Path: strings.TrimSuffix(c.dir.Path, "/"+c.prefix)}
 }
 
-func (t *target) covers(partition string) bool {
-	return t.prefix == "" || strings.HasPrefix(partition+"/", t.prefix+"/")
+func (c *catalogTable) covers(partition string) bool {
+	return c.prefix == "" || strings.HasPrefix(partition+"/", c.prefix+"/")
 }
 
 // pathsOf spells some partitions' directories as a dataset.Switch does.
-func (t *target) pathsOf(dirs map[string]string, partitions []string) map[string]string {
+func (c *catalogTable) pathsOf(dirs map[string]string, partitions []string) map[string]string {
 	paths := map[string]string{}
 	for _, partition := range partitions {
-		name := path.Join(t.prefix, partition)
+		name := path.Join(c.prefix, partition)
 		paths[name] = ""
 		if dir, listed := dirs[partition]; listed {
-			paths[name] = t.dir.Abs(dir)
+			paths[name] = c.dir.Abs(dir)
 		}
 	}
 	return paths
@@ -61,8 +61,8 @@ func (t *target) pathsOf(dirs map[string]string, partitions []string) map[string
 
 // withoutLateCalls gives the paths that the catalog would show if no call had come late.
 // A missing partition may have been dropped by a user, so that alone shows only the call named own.
-func (t *target) withoutLateCalls(shown map[string]string, open []dataset.Switch, own string) map[string]string {
-	right, empty := maps.Clone(shown), t.tableDir().Abs(emptyPartitionDir)
+func (c *catalogTable) withoutLateCalls(shown map[string]string, open []dataset.Switch, own string) map[string]string {
+	right, empty := maps.Clone(shown), c.tableDir().Abs(emptyPartitionDir)
 	for _, call := range open {
 		late := false
 		for partition, to := range call.To {
@@ -71,19 +71,19 @@ func (t *target) withoutLateCalls(shown map[string]string, open []dataset.Switch
 				right[partition] = ""
 			}
 			made := now == to && (to != "" || call.ID == own) || now == empty && to == ""
-			late = late || made && to != call.Keep[partition] && t.covers(partition)
+			late = late || made && to != call.Keep[partition] && c.covers(partition)
 		}
 		if late && call.Outcome != "" {
 			maps.Copy(right, call.Keep)
 		}
 	}
-	maps.DeleteFunc(right, func(partition, dir string) bool { return dir == "" || !t.covers(partition) })
+	maps.DeleteFunc(right, func(partition, dir string) bool { return dir == "" || !c.covers(partition) })
 	return right
 }
 
 // newSwitcher comes first after the lock is taken. It settles the calls of earlier holders.
-func (t *target) newSwitcher(ctx context.Context, lock *dataset.Appender) (*switcher, error) {
-	s := &switcher{target: t, lock: lock}
+func (c *catalogTable) newSwitcher(ctx context.Context, lock *dataset.Appender) (*switcher, error) {
+	s := &switcher{catalogTable: c, lock: lock}
 	return s, s.settle(ctx, "")
 }
 
@@ -238,7 +238,7 @@ func (s *switcher) settleOwn(ctx context.Context, call dataset.Switch) (outcome 
 	if err := lock.Lock(ctx); err != nil {
 		return "", err
 	}
-	again := &switcher{target: s.target, lock: lock}
+	again := &switcher{catalogTable: s.catalogTable, lock: lock}
 	if err := again.settle(ctx, call.ID); err != nil {
 		return "", err
 	}
@@ -265,26 +265,49 @@ func (s *switcher) restoreForSink(ctx context.Context, call dataset.Switch) erro
 }
 
 // settleSwitches settles what killed jobs left, for a job that may find nothing else to do.
-func (t *target) settleSwitches(ctx context.Context) error {
-	if open, err := t.tableDir().Switches(); err != nil || len(open) == 0 {
+func (c *catalogTable) settleSwitches(ctx context.Context) error {
+	if open, err := c.tableDir().Switches(); err != nil || len(open) == 0 {
 		return err
 	}
-	lock, err := t.newAppender()
+	lock, err := c.newAppender()
 	if err != nil {
 		return err
 	}
-	if err = lock.Lock(ctx); err == nil {
-		_, err = t.newSwitcher(ctx, lock)
+	err = lock.Lock(ctx)
+	if err == nil {
+		_, err = c.newSwitcher(ctx, lock)
 	}
 	return errors.Join(err, lock.Close())
 }
 
 // whileLocked makes a call under the catalog's own lock.
-func (t *target) whileLocked(ctx context.Context, call func() error) error {
-	unlock, err := t.Catalog.Lock(ctx)
+func (c *catalogTable) whileLocked(ctx context.Context, call func() error) error {
+	unlock, err := c.Catalog.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	return call()
+}
+
+// followOwner passes the owner's manifest to tell, until it says of those partitions what the catalog was last told.
+func (c *catalogTable) followOwner(told *dataset.Manifest, named []string, tell func(*dataset.Manifest) error) error {
+	for {
+		newer, err := c.dir.Peek()
+		if newer == nil || err != nil {
+			return err
+		}
+		moved := func(partition string) bool {
+			was, listed := told.Dirs[partition]
+			is, kept := newer.Dirs[partition]
+			return was != is || listed != kept
+		}
+		if !slices.ContainsFunc(named, moved) && newer.Live == told.Live {
+			return nil
+		}
+		if err := tell(newer); err != nil {
+			return err
+		}
+		told = newer
+	}
 }
