@@ -5,14 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/segmentio/kafka-go/compress"
 	"github.com/twmb/franz-go/pkg/kbin"
+
+	blocks "github.com/ladle-cdc/ladle/internal/format/compress"
 )
 
 // Compression is one of Kafka's codecs.
@@ -24,6 +24,7 @@ func ParseCompression(name string) (Compression, bool) {
 	return Compression(i), i >= 0
 }
 
+// zstdEncoder has a smaller window than that of files, and is shared by all producers, to save memory.
 var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
 	encoder, _ := zstd.NewWriter(nil, // the options are valid
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
@@ -34,8 +35,7 @@ var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
 func appendCompressed(dst, plain []byte, codec Compression) ([]byte, error) {
 	switch codec {
 	case compress.Snappy:
-		dst = slices.Grow(dst, s2.MaxEncodedLen(len(plain)))
-		return dst[:len(dst)+len(s2.EncodeSnappy(dst[len(dst):cap(dst)], plain))], nil
+		return blocks.EncodeSnappy(dst, plain)
 	case compress.Zstd:
 		return zstdEncoder().EncodeAll(plain, dst), nil
 	default:
@@ -55,23 +55,26 @@ var (
 
 // decompress reuses the space of scratch.
 func decompress(scratch, packed []byte, codec Compression) ([]byte, error) {
+	plain, err := decodeBatch(scratch, packed, codec)
+	if errors.Is(err, blocks.ErrBlockTooLarge) {
+		return nil, errTooLarge
+	}
+	return plain, err
+}
+
+func decodeBatch(scratch, packed []byte, codec Compression) ([]byte, error) {
 	if codec == compress.Snappy && bytes.HasPrefix(packed, javaSnappy) {
 		return appendSnappyFrames(scratch[:0], packed)
 	}
 	if codec == compress.Snappy {
-		return appendSnappyBlock(scratch[:0], packed)
+		return blocks.DecodeSnappy(scratch[:0], packed, maxResponse)
 	}
 	if codec.Codec() == nil {
 		return nil, fmt.Errorf("compression %d is unknown", codec)
 	}
 	reader := codec.Codec().NewReader(bytes.NewReader(packed))
 	defer reader.Close()
-	buffer := bytes.NewBuffer(scratch[:0])
-	size, err := buffer.ReadFrom(io.LimitReader(reader, maxResponse+1))
-	if size > maxResponse {
-		return nil, errTooLarge
-	}
-	return buffer.Bytes(), err
+	return blocks.ReadBlock(scratch[:0], reader, maxResponse)
 }
 
 // appendSnappyFrames checks each length before it allocates, which kafka-go's reader does not.
@@ -79,20 +82,8 @@ func appendSnappyFrames(dst, packed []byte) (_ []byte, err error) {
 	frames := kbin.Reader{Src: packed}
 	frames.Span(len(javaSnappy) + 8) // and two version numbers
 	for len(frames.Src) > 0 && err == nil {
-		dst, err = appendSnappyBlock(dst, frames.Bytes())
+		dst, err = blocks.DecodeSnappy(dst, frames.Bytes(), maxResponse-len(dst))
 	}
 	return dst, cmp.Or(frames.Complete(), err)
 }
 
-func appendSnappyBlock(dst, block []byte) ([]byte, error) {
-	size, err := s2.DecodedLen(block)
-	if err != nil {
-		return nil, err
-	}
-	if size > maxResponse-len(dst) {
-		return nil, errTooLarge
-	}
-	dst = slices.Grow(dst, size)
-	plain, err := s2.Decode(dst[len(dst):cap(dst)], block)
-	return dst[:len(dst)+len(plain)], err
-}

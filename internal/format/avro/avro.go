@@ -9,22 +9,15 @@
 package avro
 
 import (
-	"bytes"
-	"compress/bzip2"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"strings"
-
-	"github.com/klauspost/compress/flate"
-	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/format"
-	"github.com/ladle-cdc/ladle/internal/format/stored"
-	"github.com/ladle-cdc/ladle/internal/typed"
+	"github.com/ladle-cdc/ladle/internal/format/compress"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -80,43 +73,28 @@ func (f *Format) Check(t *schemas.Table) error {
 }
 
 type codec struct {
-	compress   func(dst, src []byte) ([]byte, error) // replaces the contents of dst
-	decompress stored.Decompress
+	compress   compress.BlockEncoder
+	decompress compress.BlockDecoder
 }
 
 var codecs = map[string]codec{
-	"null": {
-		func(dst, src []byte) ([]byte, error) { return append(dst[:0], src...), nil },
-		func(dst, src []byte, _ int) ([]byte, error) { return append(dst[:0], src...), nil },
-	},
-	"deflate":   {deflate, stored.Streaming(func(r io.Reader) (io.Reader, error) { return flate.NewReader(r), nil })},
-	"snappy":    {snappy, unsnappy},
-	"zstandard": {new(zstd.Codec).Encode, stored.Unzstd},
-	"bzip2":     {nil, stored.Streaming(func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil })},
+	"null":      {compress.EncodeNone, compress.DecodeNone},
+	"deflate":   {compress.EncodeDeflate, compress.DecodeDeflate},
+	"snappy":    {encodeSnappy, decodeSnappy},
+	"zstandard": {compress.EncodeZstd, compress.DecodeZstd},
+	"bzip2":     {nil, compress.DecodeBzip2},
 }
 
-var deflaters = typed.Pool[*flate.Writer]{New: func() *flate.Writer {
-	w, _ := flate.NewWriter(nil, flate.DefaultCompression) // fails only for a wrong level
-	return w
-}}
-
-func deflate(dst, src []byte) ([]byte, error) {
-	w, out := deflaters.Get(), bytes.NewBuffer(dst[:0])
-	defer deflaters.Put(w)
-	w.Reset(out)
-	_, _ = w.Write(src) // Close repeats the error
-	err := w.Close()
-	return out.Bytes(), err
+// encodeSnappy adds the checksum that Avro puts after a Snappy block.
+func encodeSnappy(dst, src []byte) ([]byte, error) {
+	dst, err := compress.EncodeSnappy(dst, src)
+	return binary.BigEndian.AppendUint32(dst, crc32.ChecksumIEEE(src)), err
 }
 
-func snappy(dst, src []byte) ([]byte, error) {
-	return binary.BigEndian.AppendUint32(stored.Snappy(dst, src), crc32.ChecksumIEEE(src)), nil
-}
-
-func unsnappy(dst, src []byte, limit int) ([]byte, error) {
-	end := max(len(src)-4, 0)
-	dst, err := stored.Unsnappy(dst, src[:end], limit)
-	if err == nil && binary.BigEndian.Uint32(src[end:]) != crc32.ChecksumIEEE(dst) {
+func decodeSnappy(dst, src []byte, limit int) ([]byte, error) {
+	start, end := len(dst), max(len(src)-4, 0)
+	dst, err := compress.DecodeSnappy(dst, src[:end], limit)
+	if err == nil && binary.BigEndian.Uint32(src[end:]) != crc32.ChecksumIEEE(dst[start:]) {
 		err = errors.New("it does not match its checksum")
 	}
 	return dst, err

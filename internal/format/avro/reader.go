@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/ladle-cdc/ladle/internal/format"
+	"github.com/ladle-cdc/ladle/internal/format/compress"
 	"github.com/ladle-cdc/ladle/internal/format/stored"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -140,8 +141,8 @@ func (r *reader) readBlock(in *input, buffer []byte) ([]byte, int64) {
 	switch {
 	case count < 0 || size < 0 || size > in.file.Size:
 		in.fail("it is cut short, or a block has a wrong size,")
-	case size > stored.MaxBlockBytes:
-		in.err = fmt.Errorf("a block is over the limit of %d MiB; write the file with smaller blocks", stored.MaxBlockBytes>>20)
+	case size > compress.MaxBlockBytes:
+		in.err = fmt.Errorf("a block is over the limit of %d MiB; write the file with smaller blocks", compress.MaxBlockBytes>>20)
 	}
 	data := in.take(size + markerSize)
 	if in.err != nil {
@@ -154,7 +155,7 @@ func (r *reader) readBlock(in *input, buffer []byte) ([]byte, int64) {
 	if in.position == r.file.Size && !last {
 		in.err = r.checkWhole()
 	}
-	buffer, err := r.codec.decompress(buffer, data[:size], stored.MaxBlockBytes)
+	buffer, err := r.codec.decompress(buffer[:0], data[:size], compress.MaxBlockBytes)
 	if err != nil {
 		in.fail(fmt.Sprintf("a block cannot be decompressed (%v)", err))
 	}

@@ -73,7 +73,7 @@ func (w *writer) flush(last bool) (err error) {
 		s.framed, w.metadata = w.appendHeader(s.framed), nil
 	}
 	if w.rows > 0 {
-		if s.compressed, err = w.codec.compress(s.compressed, w.block); err != nil {
+		if s.compressed, err = w.codec.compress(s.compressed[:0], w.block); err != nil {
 			return err
 		}
 		s.framed = binary.AppendVarint(appendCount(s.framed, int64(w.rows), last), int64(len(s.compressed)))

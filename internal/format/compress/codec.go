@@ -1,5 +1,7 @@
-// Package compress reads and writes the streams of Hadoop's compression codecs.
-// A compressed text file is one such stream, and so is each block of a SequenceFile.
+// Package compress is the one set of compression codecs, in two forms. A Codec reads and
+// writes the streams of Hadoop's codecs: a compressed text file is one such stream, and so is
+// each block of a SequenceFile. A BlockEncoder and a BlockDecoder take whole blocks in
+// memory, for Parquet's pages, Avro's blocks and Kafka's batches.
 package compress
 
 import (

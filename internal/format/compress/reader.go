@@ -9,11 +9,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
 )
-
-// maxWindow is the largest window that the zstd program reads by default.
-const maxWindow = 128 << 20
 
 // Reader reads streams of one codec, one after another, with the same buffers.
 // It starts no goroutine, and needs no closing.
@@ -66,7 +62,7 @@ func (c Codec) newDecoder(in io.Reader) (io.Reader, error) {
 	case Deflate:
 		return zlib.NewReader(in)
 	case Zstd:
-		return zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		return newZstdReader(in)
 	case Snappy:
 		return &snappyReader{in: in}, nil
 	case Bzip2:
@@ -103,12 +99,9 @@ func (r *Reader) Expand(buffer, stream []byte, limit int) ([]byte, error) {
 	if err := r.Reset(bytes.NewReader(stream)); err != nil {
 		return nil, err
 	}
-	plain := bytes.NewBuffer(buffer[:0])
-	if _, err := plain.ReadFrom(io.LimitReader(r, int64(limit)+1)); err != nil {
-		return nil, err
-	}
-	if plain.Len() > limit {
+	plain, err := ReadBlock(buffer[:0], r, limit)
+	if errors.Is(err, ErrBlockTooLarge) {
 		return nil, fmt.Errorf("%w: the limit is %d MiB", ErrTooLarge, limit>>20)
 	}
-	return plain.Bytes(), nil
+	return plain, err
 }

@@ -5,11 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"slices"
-
-	"github.com/klauspost/compress/s2"
-
-	"github.com/ladle-cdc/ladle/internal/format/stored"
 )
 
 // Hadoop frames snappy in its own way. A block is its plain length and then
@@ -32,7 +27,8 @@ func (w *snappyWriter) Reset(out io.Writer) { w.out, w.plain, w.started = out, w
 func (w *snappyWriter) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		n := min(len(rest), snappyBlock-len(w.plain))
-		if w.plain, rest = append(w.plain, rest[:n]...), rest[n:]; len(w.plain) == snappyBlock {
+		w.plain, rest = append(w.plain, rest[:n]...), rest[n:]
+		if len(w.plain) == snappyBlock {
 			if err := w.flush(); err != nil {
 				return 0, err
 			}
@@ -42,13 +38,16 @@ func (w *snappyWriter) Write(p []byte) (int, error) {
 }
 
 func (w *snappyWriter) flush() error {
-	most := 8 + s2.MaxEncodedLen(len(w.plain))
-	w.packed = slices.Grow(w.packed[:0], most)[:most]
-	size := len(s2.EncodeSnappy(w.packed[8:], w.plain))
+	var lengths [8]byte
+	packed, err := EncodeSnappy(append(w.packed[:0], lengths[:]...), w.plain)
+	if err != nil {
+		return err
+	}
+	w.packed = packed
 	binary.BigEndian.PutUint32(w.packed, uint32(len(w.plain)))
-	binary.BigEndian.PutUint32(w.packed[4:], uint32(size))
+	binary.BigEndian.PutUint32(w.packed[4:], uint32(len(packed)-len(lengths)))
 	w.plain, w.started = w.plain[:0], true
-	_, err := w.out.Write(w.packed[:8+size])
+	_, err = w.out.Write(w.packed)
 	return err
 }
 
@@ -117,7 +116,7 @@ func (r *snappyReader) nextChunk() error {
 	if r.chunk.N > 0 {
 		return io.ErrUnexpectedEOF
 	}
-	if r.plain, err = stored.Unsnappy(r.plain, r.packed.Bytes(), min(r.owed, maxSnappyChunk)); err != nil {
+	if r.plain, err = DecodeSnappy(r.plain[:0], r.packed.Bytes(), min(r.owed, maxSnappyChunk)); err != nil {
 		return errSnappyFraming
 	}
 	r.unread, r.owed = r.plain, r.owed-len(r.plain)

@@ -11,7 +11,7 @@ import (
 	pq "github.com/parquet-go/parquet-go/format"
 
 	"github.com/ladle-cdc/ladle/internal/format"
-	"github.com/ladle-cdc/ladle/internal/format/stored"
+	"github.com/ladle-cdc/ladle/internal/format/compress"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -35,7 +35,7 @@ type columnReader struct {
 	dictionaryASCII bool
 	element         *pq.SchemaElement
 	input           window
-	decompress      stored.Decompress
+	decompress      compress.BlockDecoder
 	pageLimit       int64 // in bytes
 	unread          int64 // rows in later pages
 }
@@ -114,9 +114,9 @@ func (c *columnReader) readPage() (*pq.PageHeader, []byte, error) {
 			return nil, nil, damaged("a page has an impossible size")
 		}
 		values := max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues, header.DictionaryPageHeader.V.NumValues)
-		if max(size, whole) > stored.MaxBlockBytes || values > maxPageValues {
+		if max(size, whole) > compress.MaxBlockBytes || values > maxPageValues {
 			return nil, nil, fmt.Errorf("a page is over the limit of %d MiB or %d values; write the file with smaller pages",
-				stored.MaxBlockBytes>>20, maxPageValues)
+				compress.MaxBlockBytes>>20, maxPageValues)
 		}
 		into := &c.page
 		if header.Type == pq.DictionaryPage {

@@ -158,7 +158,7 @@ func (c *columnWriter) index(s *scratch) []int32 {
 
 // seal writes the page in s.page, compressed and after its header.
 func (c *columnWriter) seal(write func([]byte), s *scratch, header pq.PageHeader) (err error) {
-	if s.encoded, err = c.codec.compress(s.encoded, s.page); err != nil {
+	if s.encoded, err = c.codec.compress(s.encoded[:0], s.page); err != nil {
 		return err
 	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(s.page)), int32(len(s.encoded))

@@ -9,7 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	pq "github.com/parquet-go/parquet-go/format"
 
-	"github.com/ladle-cdc/ladle/internal/format/stored"
+	"github.com/ladle-cdc/ladle/internal/format/compress"
 )
 
 var errShort = errors.New("it holds fewer values than it says")
@@ -32,8 +32,9 @@ type vector struct {
 func (v *vector) count() int { return max(len(v.ints), len(v.offsets)-1) }
 
 // load decompresses a page into the vector's own buffer.
-func (v *vector) load(decompress stored.Decompress, body []byte, size int) (_ []byte, err error) {
-	if v.loaded, err = decompress(v.loaded, body, size); err == nil && len(v.loaded) != size {
+func (v *vector) load(decompress compress.BlockDecoder, body []byte, size int) (_ []byte, err error) {
+	v.loaded, err = decompress(v.loaded[:0], body, size)
+	if err == nil && len(v.loaded) != size {
 		err = fmt.Errorf("it has %d bytes instead of %d", len(v.loaded), size)
 	}
 	return v.loaded, err
@@ -159,7 +160,7 @@ func (v *vector) joinDeltas(prefixes []int32, data []byte, count, width int) err
 	for _, shared := range prefixes {
 		size += int64(max(shared, 0))
 	}
-	if size > stored.MaxBlockBytes {
+	if size > compress.MaxBlockBytes {
 		return errors.New("its values are longer than a page may be")
 	}
 	if err := v.joined.grow(size); err != nil {
