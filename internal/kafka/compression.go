@@ -86,4 +86,3 @@ func appendSnappyFrames(dst, packed []byte) (_ []byte, err error) {
 	}
 	return dst, cmp.Or(frames.Complete(), err)
 }
-
