@@ -3,7 +3,7 @@ port=$((port_base + 0))
 processes=(postgres)
 stop_signal=INT # TERM would wait for every client to leave
 url=postgres://$db_user:$db_password@127.0.0.1:$port/postgres
-slot_limit=(-c max_slot_wal_keep_size=8GB)
+slot_limit="max_slot_wal_keep_size = 8GB"
 
 pins() { echo postgresql=15; }
 
@@ -28,11 +28,17 @@ launch() {
 		host all certified 127.0.0.1/32 reject
 		host all,replication all 127.0.0.1/32 scram-sha-256
 	EOF
+	# These are in the file so that a test can change them with ALTER SYSTEM.
+	grep -q '^wal_level' "$data/db/postgresql.conf" || cat >>"$data/db/postgresql.conf" <<-EOF
+		wal_level = logical
+		max_replication_slots = 64
+		max_wal_senders = 64
+		$slot_limit
+	EOF
 	rm -f "$data/db/postmaster.pid" # left by a kill, and its pid may have been reused
 	daemon postgres "$port" "${unprivileged[@]}" "$home/bin/postgres" -D "$data/db" \
 		-c listen_addresses=127.0.0.1 -c port="$port" -c unix_socket_directories= \
 		-c max_connections=300 -c max_prepared_transactions=20 \
-		-c wal_level=logical -c max_replication_slots=64 -c max_wal_senders=64 "${slot_limit[@]}" \
 		-c shared_buffers=1GB -c max_wal_size=4GB -c timezone=UTC \
 		-c hba_file="$data/hba.conf" -c ssl=on -c ssl_cert_file="$tls/server.pem" -c ssl_ca_file="$tls/ca.pem"
 }

@@ -3,4 +3,4 @@
 source "$here/servers/postgres.sh"
 
 pins() { echo postgresql=12 tzdata; } # this build needs the time zones, and does not ask for them
-slot_limit=() # the setting came with version 13
+slot_limit= # the setting came with version 13

@@ -23,6 +23,8 @@ type LogConfig struct {
 	Slot, Publication string
 	// AllowUnboundedWAL lets Ladle make a slot on a server that does not limit what a slot may hold.
 	AllowUnboundedWAL bool
+	// Waiting, if not nil, is told now and then what Open waits for.
+	Waiting func(description string)
 }
 
 // Log is one stream's use of a database's log. It is safe for concurrent use.

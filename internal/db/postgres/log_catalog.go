@@ -14,6 +14,12 @@ const identityColumns = `(SELECT (indkey::int2[])[0:indnkeyatts - 1] FROM pg_ind
 
 const hasChildren = `(c.relkind = 'r' AND c.relhassubclass AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))`
 
+// typeWords are the labels or fields of a column's type, whose change alters the text of stored values.
+const typeWords = `CASE WHEN atttypid >= 16384 THEN (SELECT concat(
+  ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = ANY (ARRAY[t.oid, typelem, typbasetype]) ORDER BY oid),
+  ARRAY(SELECT f.attnum FROM pg_attribute f WHERE f.attrelid = typrelid AND NOT f.attisdropped ORDER BY 1))
+  FROM pg_type t WHERE t.oid = atttypid) END`
+
 // listing is the OID of what puts a table into p, or NULL. A table that leaves and joins again has another.
 func (l *changeLog) listing(table string) string {
 	bySchema := ""
@@ -46,7 +52,7 @@ func (l *changeLog) tableVersion() string {
 	return `left(encode(sha256(textsend(concat_ws('|', p.oid, p.xmin, ` + l.listing("c") + `, ` + l.listedAncestor(l.listing("a")) + `,
 	  ` + hasChildren + `, c.relrowsecurity,
 	  ARRAY(SELECT concat_ws(' ', attnum, attname, atttypid, atttypmod, CASE WHEN attgenerated <> '' THEN
-	      (SELECT oid FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum) END)
+	      (SELECT oid FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum) END, ` + typeWords + `)
 	    FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 	  ARRAY(SELECT concat_ws(' ', m.oid, m.relfilenode, m.relreplident, ` + identityColumns + `, CASE WHEN m.oid <> c.oid THEN
 	      (SELECT xmin FROM pg_inherits WHERE inhrelid = m.oid) END)
@@ -82,7 +88,7 @@ func (l *changeLog) inspectSQL() string {
 	  'user', quote_ident(current_user), 'owner', c.relowner::regrole::text, 'owned', pg_has_role(c.relowner, 'USAGE'),
 	  'system', c.oid < 16384, 'hasChildren', ` + hasChildren + `, 'rowSecurity', row_security_active(c.oid),
 	  'listed', ` + l.listing("c") + ` IS NOT NULL, 'listedAncestor', ` + l.listedAncestor("a.relname") + `,
-	  'viaRoot', coalesce(p.pubviaroot, true), 'narrowed', ` + narrowed + `,
+	  'minor', current_setting('server_version_num')::int % 100, 'viaRoot', coalesce(p.pubviaroot, true), 'narrowed', ` + narrowed + `,
 	  'generated', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped),
 	  'unique', ARRAY(SELECT json_build_object('deferrable', NOT indimmediate, 'columns', ` + names("c", "(indkey::int2[])[0:indnkeyatts - 1]") + `)
 	    FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL),

@@ -17,7 +17,7 @@ import (
 // logFixture is a stream on a database of its own, whose slots go with it.
 type logFixture struct {
 	dbtest.Fixture
-	t      *testing.T
+	t      testing.TB
 	server testenv.Database
 	log    *changeLog
 	reader db.LogReader
@@ -25,12 +25,12 @@ type logFixture struct {
 	fence  uint64
 }
 
-func newLog(t *testing.T, script string) *logFixture {
+func newLog(t testing.TB, script string) *logFixture {
 	server, f := prepared(t, script)
 	return logOn(t, server, f, db.LogConfig{})
 }
 
-func logOn(t *testing.T, server testenv.Database, f dbtest.Fixture, config db.LogConfig) *logFixture {
+func logOn(t testing.TB, server testenv.Database, f dbtest.Fixture, config db.LogConfig) *logFixture {
 	if config.Stream == "" {
 		config.Stream = server.Name[max(len(server.Name)-50, 0):]
 	}

@@ -44,28 +44,25 @@ var cacheMendedIn = map[int]int{14: 18, 15: 13, 16: 9, 17: 5}
 
 func (l *changeLog) publish(ctx context.Context, r *db.Relation, key []string, waiting func(string)) (inspection, error) {
 	add := "ALTER PUBLICATION " + quote(l.publication) + " ADD TABLE ONLY " + r.Name()
-	table, minor, err := l.addMember(ctx, r, key, waiting, add)
-	if err != nil || table.Unserved != "" || minor >= cacheMendedIn[l.version] {
+	table, err := l.addMember(ctx, r, key, waiting, add)
+	if err != nil || table.Unserved != "" || table.Minor >= cacheMendedIn[l.version] {
 		return table, err
 	}
 	if _, err := l.awaitWriters(ctx, table.ID, waiting); err != nil {
 		return table, err
 	}
-	table, _, err = l.addMember(ctx, r, key, waiting, l.dropMember(r.Name()), add)
-	return table, err
+	return l.addMember(ctx, r, key, waiting, l.dropMember(r.Name()), add)
 }
 
 var errUnserved = errors.New("the table cannot be served")
 
-// addMember inspects the table again while it holds the lock, and commits only
-// if its writes are safe. It also gives the server's minor version.
-func (l *changeLog) addMember(ctx context.Context, r *db.Relation, key []string, waiting func(string), statements ...string) (table inspection, minor int, _ error) {
+// addMember inspects the table again while it holds the lock, and commits only if its writes are safe.
+func (l *changeLog) addMember(ctx context.Context, r *db.Relation, key []string, waiting func(string), statements ...string) (table inspection, _ error) {
 	confirm := func(ctx context.Context, conn *pgconn.PgConn) error {
-		answers, err := l.exchangeRead(ctx, conn, l.inspectQuestion(r), question{sql: "SELECT current_setting('server_version_num')::int % 100"})
+		answers, err := l.exchangeRead(ctx, conn, l.inspectQuestion(r))
 		if err != nil {
 			return err
 		}
-		minor = int(integer(answers[1][0][0]))
 		if table, err = l.judge(answers[0], r, key); err == nil && table.Unserved != "" {
 			return errUnserved
 		}
@@ -86,7 +83,7 @@ func (l *changeLog) addMember(ctx context.Context, r *db.Relation, key []string,
 	case err != nil:
 		err = fmt.Errorf("adding table %s to publication %s: %w", r.Name(), l.publication, l.explainSlot(ctx, err))
 	}
-	return table, minor, err
+	return table, err
 }
 
 // writersSQL lists the transactions that may have written to the table $1 or its
@@ -101,18 +98,25 @@ FROM pg_locks l WHERE locktype = 'relation' AND granted AND mode IN ('RowExclusi
 
 // awaitWriters waits for those of this moment. What they wrote before the table was published is not in the stream.
 func (l *changeLog) awaitWriters(ctx context.Context, id string, waiting func(string)) (waited bool, _ error) {
+	return outlast(ctx, waiting, func() ([][]string, error) {
+		answers, err := l.ask(ctx, l.catalog, question{writersSQL, []string{id}})
+		return slices.Concat(answers...), err
+	})
+}
+
+// outlast waits until none is left of the transactions that list first gives, each as an id and a description.
+func outlast(ctx context.Context, waiting func(string), list func() ([][]string, error)) (waited bool, _ error) {
 	var open [][]string
 	err := poll(ctx, func() (bool, error) {
-		answers, err := l.ask(ctx, l.catalog, question{writersSQL, []string{id}})
+		writers, err := list()
 		if err != nil {
 			return false, err
 		}
-		writers := answers[0]
 		if waited {
 			writers = slices.DeleteFunc(writers, func(writer []string) bool {
 				return !slices.ContainsFunc(open, func(earlier []string) bool { return earlier[0] == writer[0] })
 			})
-			if len(writers) > 0 {
+			if len(writers) > 0 && waiting != nil {
 				waiting(writers[0][1])
 			}
 		}

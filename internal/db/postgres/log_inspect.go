@@ -12,6 +12,7 @@ import (
 // inspection is the answer to inspectSQL.
 type inspection struct {
 	db.LogTable
+	Minor                     int // the server's minor version
 	User, Owner               string
 	Owned                     bool
 	System, HasChildren       bool

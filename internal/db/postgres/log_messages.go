@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -107,6 +108,10 @@ type logParser struct {
 	oldRow, newRow []loggedValue
 
 	begun transactionSet
+}
+
+func newLogParser(d *Database) *logParser {
+	return &logParser{d: d, fenceTag: rand.Text() + " ", builtIn: map[string]uint32{}, relations: map[uint32]*loggedRelation{}, bases: map[uint32]uint32{}}
 }
 
 // transactionSet has the ids of transactions that are not yet known to be visible.

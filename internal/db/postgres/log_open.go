@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/db"
@@ -158,16 +160,7 @@ func (l *changeLog) startAtPresent(ctx context.Context, sender *senderConn, stat
 			return 0, l.explainSlot(ctx, err)
 		}
 	}
-	options := "NOEXPORT_SNAPSHOT"
-	if l.version >= 17 {
-		options = "(SNAPSHOT 'nothing', FAILOVER true)"
-	}
-	// The server first waits for every transaction that has written.
-	row, err := sender.command(ctx, "CREATE_REPLICATION_SLOT "+quote(l.slot)+" LOGICAL pgoutput "+options)
-	if err != nil {
-		return 0, fmt.Errorf("making replication slot %s: %w", l.slot, l.explainSlot(ctx, l.explain(ctx, err)))
-	}
-	return parseLSN(row[1])
+	return l.createSlot(ctx, sender)
 }
 
 // explainSlot marks as transient what a rival reader, or the loss of the slot or
@@ -182,23 +175,49 @@ func (l *changeLog) explainSlot(ctx context.Context, err error) error {
 	return err
 }
 
-// passOpenWriters waits as the making of a slot would, and gives the end of the log.
-func (l *changeLog) passOpenWriters(ctx context.Context) (end lsn, _ error) {
-	var open []string
-	err := poll(ctx, func() (bool, error) {
-		answers, err := l.queries(ctx, question{sql: `SELECT backend_xid::text FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL`},
-			question{sql: `SELECT transaction::text FROM pg_prepared_xacts WHERE database = current_database()`})
-		if err != nil {
-			return false, err
+// openWriters gives the id and a description of each transaction that has written, in this database or in any.
+func (l *changeLog) openWriters(ctx context.Context, anyDatabase bool) ([][]string, error) {
+	everywhere := []string{strconv.FormatBool(anyDatabase)}
+	answers, err := l.queries(ctx,
+		question{`SELECT backend_xid, 'a transaction in ' || ` + sessionLabel + ` || coalesce(', since ' || xact_start, '')
+			FROM pg_stat_activity WHERE ($1 OR datname = current_database()) AND backend_xid IS NOT NULL ORDER BY age(backend_xid) DESC`, everywhere},
+		question{`SELECT transaction, format('prepared transaction %L of user %s, since %s', gid, owner, prepared)
+			FROM pg_prepared_xacts WHERE $1 OR database = current_database()`, everywhere})
+	return slices.Concat(answers...), err
+}
+
+// createSlot tells what the server waits for, which is every transaction that has written, in any database.
+func (l *changeLog) createSlot(ctx context.Context, sender *senderConn) (lsn, error) {
+	var reporter sync.WaitGroup
+	created := make(chan struct{})
+	defer reporter.Wait()
+	defer close(created)
+	reporter.Go(func() {
+		for l.options.Waiting != nil {
+			select {
+			case <-created:
+				return
+			case <-time.After(time.Second):
+			}
+			if writers, _ := l.openWriters(ctx, true); len(writers) > 0 {
+				l.options.Waiting(writers[0][1])
+			}
 		}
-		writers := slices.Concat(slices.Concat(answers...)...)
-		if open == nil {
-			open = slices.Clone(writers)
-		}
-		open = slices.DeleteFunc(open, func(xid string) bool { return !slices.Contains(writers, xid) })
-		return len(open) == 0, nil
 	})
+	options := "NOEXPORT_SNAPSHOT"
+	if l.version >= 17 {
+		options = "(SNAPSHOT 'nothing', FAILOVER true)"
+	}
+	row, err := sender.command(ctx, "CREATE_REPLICATION_SLOT "+quote(l.slot)+" LOGICAL pgoutput "+options)
 	if err != nil {
+		return 0, fmt.Errorf("making replication slot %s: %w", l.slot, l.explainSlot(ctx, l.explain(ctx, err)))
+	}
+	return parseLSN(row[1])
+}
+
+// passOpenWriters waits as the making of a slot would, and gives the end of the log.
+func (l *changeLog) passOpenWriters(ctx context.Context) (lsn, error) {
+	if _, err := outlast(ctx, l.options.Waiting, func() ([][]string, error) { return l.openWriters(ctx, false) }); err != nil {
 		return 0, err
 	}
 	// A message is a whole record after every commit so far, and its commit flushes the log up to it.

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,7 +21,7 @@ import (
 
 // logReader implements db.LogReader.
 type logReader struct {
-	logParser
+	*logParser
 	log            *changeLog
 	publicationOID string
 	stream         *copyStream
@@ -45,10 +44,8 @@ func (l *changeLog) newReader(ctx context.Context, sender *senderConn, h history
 	if err != nil {
 		return nil, err
 	}
-	r := &logReader{log: l, publicationOID: h.publication, behind: &sender.behind, logParser: logParser{
-		d: l.Database, rawText: isSQLASCII(sender.conn), builtIn: map[string]uint32{}, history: h.String(), fenceTag: rand.Text() + " ",
-		relations: map[uint32]*loggedRelation{}, bases: map[uint32]uint32{}, after: start, skip: skip,
-	}}
+	r := &logReader{log: l, publicationOID: h.publication, behind: &sender.behind, logParser: newLogParser(l.Database)}
+	r.rawText, r.history, r.after, r.skip = isSQLASCII(sender.conn), h.String(), start, skip
 	for _, row := range types {
 		r.builtIn[row[0]] = uint32(integer(row[1]))
 	}

@@ -43,6 +43,7 @@ type copyStream struct {
 	buffer        []byte
 	unread        []byte // the part of buffer that is filled and not yet given
 	armed         time.Time
+	expired       bool          // errDeadline was given since the last read
 	quiet, silent time.Duration // how long reads have waited in vain, and may
 
 	reading      sync.Mutex // held while the socket is read
@@ -141,11 +142,15 @@ func (s *copyStream) fill(deadline time.Time, size int) error {
 	case s.quiet >= s.silent:
 		return errSilent
 	case deadline.IsZero():
-	case !deadline.After(now):
+	case !deadline.After(now) && !s.expired:
+		s.expired = true
 		return errDeadline
+	case !deadline.After(now): // a caller that keeps a past deadline must still get on
+		limit = now.Add(time.Millisecond)
 	case deadline.Before(limit):
 		limit = deadline
 	}
+	s.expired = false
 	// A deadline that is too early costs only one more turn, so it is left as it is.
 	if !s.armed.After(now) || s.armed.After(limit) {
 		s.armed = limit

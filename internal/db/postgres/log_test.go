@@ -122,7 +122,11 @@ func TestNextEndsAtItsDeadlineAndOnClose(t *testing.T) {
 		kind = event.Kind
 	}
 	f.exec("INSERT INTO t VALUES (1, 'a')")
-	f.expect("t +1,a")
+	for past, kind := time.Now(), db.TimedOut; kind != db.Inserted; {
+		event, err := f.reader.Next(past)
+		dbtest.Check(t, err)
+		kind = event.Kind
+	}
 	ended := make(chan error)
 	go func() { ended <- untilError(f.reader) }()
 	dbtest.Check(t, f.reader.Close())
