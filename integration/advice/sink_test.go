@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ladle-cdc/ladle/integration/rig"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 )
 
 func TestSinkAdvisesReplay(t *testing.T) {
@@ -62,4 +63,15 @@ func TestSinkAdvisesAdopt(t *testing.T) {
 			checkLines(t, dir, c.want)
 		})
 	}
+}
+
+func TestReplayOfAdoptedRowsSaysWhatItRemoves(t *testing.T) {
+	t.Parallel()
+	r, dir := newRoute(t, twoRows), exportCase{files: map[string]string{"part-m-00000": "9,z\n"}}.write(t)
+	rig.Must(t, r.source("--reconcile-interval 1h")...)
+	rig.Must(t, r.command("sink", "--once", "--target-dir", dir, "--as-textfile", "--adopt")...)
+	checkLines(t, dir, []string{"1,a", "2,b", "9,z"})
+	changed := []string{"--target-dir", dir, "--as-textfile", "--fields-terminated-by", "|"}
+	rig.Must(t, r.command(advisedCommand(t, append(r.command("sink", changed...), "--once"), remedy.ReplayEffect), changed...)...)
+	checkLines(t, dir, []string{"1|a", "2|b"})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/crash"
 	"github.com/ladle-cdc/ladle/internal/dataset"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 )
 
 // copyPerFile is how many bytes a switch may copy for each small file that it saves.
@@ -33,7 +34,7 @@ func (c *catalogTable) newCommitter(f *follower) committer {
 
 func (c *catalogCommitter) checkManifest(stored *dataset.Manifest) error {
 	if stored.Catalog != "" && !c.table.tableExists {
-		return fmt.Errorf("%s was dropped, but its directory remains; rebuild it with ladle replay", c.table)
+		return fmt.Errorf("%s was dropped, but its directory remains; rebuild it with ladle replay"+remedy.ReplayEffect, c.table)
 	}
 	return nil
 }

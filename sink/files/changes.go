@@ -13,6 +13,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/partfiles"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -74,7 +75,7 @@ func (w *changeWriter) end(earlier error) (dataset.Changes, error) {
 	return dataset.Changes{Name: out.Name, Rows: rows}, out.End(earlier)
 }
 
-var errDamagedChanges = errors.New("a file of unmerged changes is damaged; rebuild the table with ladle replay")
+var errDamagedChanges = errors.New("a file of unmerged changes is damaged; rebuild the table with ladle replay" + remedy.ReplayEffect)
 
 // readChanges passes on the changes in order, as rows of a table.
 func (s *stage) readChanges(ctx context.Context, all []dataset.Changes, as *schemas.Table, emit func(*schemas.Batch) error) error {

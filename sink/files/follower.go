@@ -12,6 +12,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/dataset"
 	"github.com/ladle-cdc/ladle/internal/fs"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -75,7 +76,7 @@ func (f *follower) fit(ctx context.Context, stored *dataset.Manifest) (adopted b
 	}
 	if stored != nil {
 		if difference := f.layout.differenceFrom(stored); difference != "" {
-			return false, fmt.Errorf("%s %s; give the same flags as before, or rebuild it with ladle replay and the new ones", f.target, difference)
+			return false, fmt.Errorf("%s %s; give the same flags as before, or rebuild it with ladle replay and the new ones"+remedy.ReplayEffect, f.target, difference)
 		}
 		return stored.Adopted, nil
 	}
@@ -133,7 +134,7 @@ func (f *follower) adoptAdvice() string {
 // checkStored refuses a manifest that this sink cannot go on from.
 func (f *follower) checkStored(stored *dataset.Manifest) error {
 	if topic := stored.Position.Topic; topic != nil && topic.Name != f.plan.Topic {
-		return fmt.Errorf("%s follows topic %s, not %s; choose another directory, or rebuild this one with ladle replay",
+		return fmt.Errorf("%s follows topic %s, not %s; choose another directory, or rebuild this one with ladle replay"+remedy.ReplayEffect,
 			f.target, topic.Name, f.plan.Topic)
 	}
 	return f.committer.checkManifest(stored)

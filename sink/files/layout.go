@@ -12,6 +12,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/format"
 	"github.com/ladle-cdc/ladle/internal/format/choose"
 	"github.com/ladle-cdc/ladle/internal/partfiles"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -59,7 +60,7 @@ func (t *target) newLayout(ctx context.Context, incoming *schemas.Table, stored 
 	if stored != nil {
 		var err error
 		if l.Table, err = schemas.Union(stored.Table, l.incoming); err != nil {
-			return nil, fmt.Errorf("%w; rebuild %s with ladle replay", err, t)
+			return nil, fmt.Errorf("%w; rebuild %s with ladle replay"+remedy.ReplayEffect, err, t)
 		}
 	}
 	l.whole = l.Table

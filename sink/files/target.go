@@ -9,6 +9,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/partfiles"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 )
 
 // target is where a job writes. With fixed partition keys, that is their
@@ -87,7 +88,7 @@ func (t *target) checkPlace() (exists bool, err error) {
 func (t *target) checkUnowned(dir dataset.Dir) error {
 	owned, err := dir.OwnerWithin()
 	if owned != "" {
-		return fmt.Errorf("%s is kept by a ladle sink; choose another directory, or rebuild that one with ladle replay",
+		return fmt.Errorf("%s is kept by a ladle sink; choose another directory, or rebuild that one with ladle replay"+remedy.ReplayEffect,
 			dir.FS.URL(owned))
 	}
 	return err

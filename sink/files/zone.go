@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
+	"github.com/ladle-cdc/ladle/internal/remedy"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -38,7 +39,7 @@ func (t *target) label(ctx context.Context, l *layout, stored *dataset.Manifest)
 	}
 	wayToChange := "write to a new directory or table"
 	if stored != nil {
-		wayToChange = "rebuild it with ladle replay and the new zone"
+		wayToChange = "rebuild it with ladle replay and the new zone" + remedy.ReplayEffect
 	}
 	switch {
 	case was.stays && !matters:
