@@ -157,11 +157,13 @@ func (c *committer) updates(positions map[string]offsets.Position) (updates []up
 		}
 	}
 	for s, hasRows := range c.takeDue() {
-		if _, named := positions[s.topic.Name]; named || c.sinks[s.topic.Name] != s {
-			continue
-		}
-		if hasRows {
+		_, named := positions[s.topic.Name]
+		replaced := c.sinks[s.topic.Name] != s
+		if hasRows && (!named || replaced) {
 			return nil, s.blame(fmt.Errorf("topic %s has rows to commit, and no position for them", s.topic.Name))
+		}
+		if named || replaced {
+			continue
 		}
 		if err := add(s, s.state.Position); err != nil {
 			return nil, err

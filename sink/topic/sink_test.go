@@ -36,8 +36,12 @@ type opened struct {
 }
 
 func try(t testing.TB, k *kafkatest.Topic, config Config, table *schemas.Table) (*opened, error) {
+	return tryPlan(t, k, config, stream.Plan{Table: table, Lanes: 3})
+}
+
+func tryPlan(t testing.TB, k *kafkatest.Topic, config Config, plan stream.Plan) (*opened, error) {
 	config.Kafka, config.Topic = k.Config, k.Name
-	s := &opened{Sink: New(config), t: t, plan: stream.Plan{Table: table, Lanes: 3}}
+	s := &opened{Sink: New(config), t: t, plan: plan}
 	t.Cleanup(func() { must(t, s.Close()) })
 	_, err := s.Check(t.Context(), s.plan)
 	if err == nil {
