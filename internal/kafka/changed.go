@@ -34,6 +34,12 @@ func blame(t *Topic, err error) error {
 	}
 }
 
+// IsTooLarge reports whether that topic has refused a record batch for its size.
+func IsTooLarge(err error, topic string) bool {
+	blamed, ok := errors.AsType[*TopicError](err)
+	return ok && blamed.Topic.Name == topic && errors.Is(err, kafkago.MessageSizeTooLarge)
+}
+
 func changed(t *Topic) error {
 	return &TopicError{t, fmt.Errorf("topic %s was deleted or has new partitions: %w", t.Name, fault.ErrReopen)}
 }

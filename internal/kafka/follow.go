@@ -15,10 +15,10 @@ import (
 
 const (
 	// maxViewBytes is the most that a process keeps of one log. Past it, each
-	// caller reads the whole log for its own keys.
-	maxViewBytes = 16 << 20
+	// caller reads the whole log for its own keys. The entries of 10,000 tables take about 16 MB.
+	maxViewBytes = 64 << 20
 	// viewLife is how long a view lasts unread. Compaction removes tombstones and
-	// transaction markers, by default after a day, and a view must miss none.
+	// transaction markers, after markerRetention or later, and a view must miss none.
 	viewLife = 10 * time.Minute
 	// commitMarker is the key of the control record that commits a transaction.
 	commitMarker = "\x00\x00\x00\x01"

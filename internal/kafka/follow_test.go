@@ -124,7 +124,7 @@ func TestLatestOfALogTooLargeToKeep(t *testing.T) {
 	log, put := newLog(t, k)
 	put("ours", "1")
 	var others []kafka.Entry
-	for i := range 40 {
+	for i := range 140 {
 		others = append(others, kafka.Entry{Key: fmt.Sprint(i), Value: make([]byte, 512<<10)})
 	}
 	must(t, k.Client.PutAll(t.Context(), log, others))

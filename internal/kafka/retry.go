@@ -23,6 +23,9 @@ const (
 	reconnects = 3
 	// secondOpinionAfter is how long one broker's metadata is believed while requests fail.
 	secondOpinionAfter = time.Second
+	// markerDelay is about how long a coordinator takes to write a commit's markers. It refuses
+	// the next transaction meanwhile, so that is asked for in short steps.
+	markerDelay = 3 * time.Millisecond
 )
 
 // retry repeats an attempt that failed for a reason that soon passes. What
@@ -98,6 +101,9 @@ func (c *Client) pause(ctx context.Context, waits *backoff, err error) error {
 		}
 	}
 	wait := pauseAfter(waits.waited)
+	if code == kafkago.ConcurrentTransactions && waits.waited < markerDelay {
+		wait = markerDelay / 4
+	}
 	waits.waited += wait
 	return clock.Sleep(ctx, wait)
 }

@@ -85,7 +85,7 @@ func (c *Client) settings(ctx context.Context, t *Topic, onlyOwn bool) (Settings
 	}
 	settings := Settings{}
 	if !onlyOwn { // Kafka's defaults, for a service that does not show these
-		settings = Settings{maxMessageBytes: "1048588", "delete.retention.ms": "86400000"}
+		settings = Settings{maxMessageBytes: "1048588", deleteRetentionMS: "86400000"}
 	}
 	for _, entry := range response.Resources[0].ConfigEntries {
 		if !onlyOwn || entry.ConfigSource == int8(kmsg.ConfigSourceDynamicTopicConfig) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"sync/atomic"
 
@@ -43,6 +44,9 @@ func (t *Transaction) Open(ctx context.Context) (offsets.Stream, error) {
 	if err != nil {
 		return offsets.Stream{}, err
 	}
+	if err := t.client.ShortenMarkerRetention(ctx, positions); err != nil && ctx.Err() == nil {
+		slog.Warn("a log stream's commits leave a day of markers in Kafka, which slows each start", "cause", err)
+	}
 	// This read also refuses a later release's entries before their owner is fenced.
 	found, err := loadStream(ctx, t.client, t.stream)
 	if err != nil {
@@ -76,6 +80,10 @@ func (t *Transaction) Commit(ctx context.Context, position offsets.Stream, table
 	}
 	isNew := position.Log != t.position.Log || position.Tables != nil
 	if err := t.committer.commit(ctx, tables, entries, isNew); err != nil {
+		if kafka.IsTooLarge(err, positionsLog) {
+			return fmt.Errorf("the position of log stream %s, with its list of tables, does not fit into a record; raise max.message.bytes "+
+				"of topic %s, or divide the tables among several streams: %w", t.stream, positionsLog, err)
+		}
 		return explain(ctx, err, t.CheckOwner)
 	}
 	t.position.Log = position.Log

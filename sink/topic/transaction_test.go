@@ -248,7 +248,9 @@ func TestResetFencesTheStreamOfTheOldTopic(t *testing.T) {
 	requestReset(t, k, old)
 	zombie.leaveOpen("2|zombie")
 	s := open(t, k, Config{}, keyed(t))
-	mayRetry(t, old.commitAt(2, zombie))
+	if err := old.committer.producer.Commit(t.Context()); !errors.Is(err, kafka.ErrLostTransaction) {
+		t.Fatalf("the stream's producer got %v", err)
+	}
 	must(t, s.publish(1, "3|c"))
 	holds(t, k, s, "3|c")
 }
@@ -402,7 +404,7 @@ func TestForbiddenTopicIsNamed(t *testing.T) {
 		k, cluster := kafkatest.Faulty(t)
 		x := openStream(t, k)
 		other, s := x.open(beside(t, k)), x.open(k)
-		cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Topic: k.Name, Err: kerr.TopicAuthorizationFailed})
+		cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Topic: k.Name, Partitions: []int32{0, 1, 2, 3}, Err: kerr.TopicAuthorizationFailed})
 		err := x.publish(1, "1|a", other, s)
 		blames(t, err, k)
 		mentions(t, err, "an ACL is missing")
@@ -522,6 +524,18 @@ func TestListAndRemoveStreams(t *testing.T) {
 	tables["one more"] = "0"
 	mentions(t, neighbour.Commit(t.Context(), offsets.Stream{Tables: tables}, nil), "10001 tables", "up to 10000", "--stream")
 	must(t, RemoveStream(t.Context(), k.Config, neighbour.stream))
+}
+
+func TestListOfTablesThatDoesNotFit(t *testing.T) {
+	k, _ := kafkatest.Faulty(t)
+	_, err := k.Client.Ensure(t.Context(), positionsLog, 1, kafka.Settings{"cleanup.policy": "compact", "max.message.bytes": "2000"})
+	must(t, err)
+	tables := map[string]string{}
+	for n := range 2000 {
+		tables[fmt.Sprint("shop.t", n)] = fmt.Sprint(n)
+	}
+	err = openStream(t, k).Commit(t.Context(), offsets.Stream{Tables: tables}, nil)
+	mentions(t, err, "list of tables", "max.message.bytes", positionsLog)
 }
 
 func TestDryRunDoesNotJoin(t *testing.T) {
