@@ -19,7 +19,7 @@ import (
 // shutdownGrace is how long the last commit may take after a signal.
 const shutdownGrace = 30 * time.Second
 
-// workPerCommit is how many times the length of its quickest commit a Sparing job works between two.
+// workPerCommit is how many times the length of its quickest commit an Adaptive job works between two.
 const workPerCommit = 8
 
 // attempt is the life of one source and one sink. It is their stream.Output.
@@ -38,15 +38,15 @@ type attempt struct {
 	started atomic.Bool           // the source has a position
 	pending counts                // since the last commit
 
-	quickest    time.Duration             // of the commits with rows
-	spareBefore atomic.Pointer[time.Time] // until when Bytes starts no commit
+	quickest       time.Duration             // of the commits with rows
+	nextCheckpoint atomic.Pointer[time.Time] // until when Bytes starts no commit
 
 	progressed atomic.Bool // it committed rows, or caught up with none to commit
 }
 
 func newAttempt(j *Job) *attempt {
-	j.pulse.beat()
-	return &attempt{job: j, source: j.NewSource(), sink: watchedSink{j.NewSink(), &j.pulse.inSink}}
+	j.activity.touch()
+	return &attempt{job: j, source: j.NewSource(), sink: watchedSink{j.NewSink(), &j.activity.inSink}}
 }
 
 func (a *attempt) run(ctx context.Context) (err error) {
@@ -55,7 +55,7 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	defer stopWriting()
 	a.reading, a.stopReading = context.WithCancelCause(ctx)
 	defer a.stopReading(nil)
-	worthCommitting := a.job.Resumes && !a.job.Aside
+	worthCommitting := a.job.Resumes && !a.job.Staged
 	defer context.AfterFunc(ctx, func() {
 		if worthCommitting {
 			_ = clock.Sleep(a.writing, shutdownGrace)
@@ -74,8 +74,9 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	if _, err := a.sink.Check(ctx, plan); err != nil {
 		return err
 	}
-	if a.job.reached = true; a.job.admit != nil {
-		if err := a.job.admit(ctx); err != nil {
+	a.job.reached = true
+	if a.job.BeforeOpen != nil {
+		if err := a.job.BeforeOpen(ctx); err != nil {
 			return err
 		}
 	}
@@ -85,7 +86,7 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	}
 	a.job.holds(from)
 	defer func() { err = a.unlessFenced(ctx, err) }()
-	if a.job.Aside {
+	if a.job.Staged {
 		a.job.reset()
 	}
 	var timer sync.WaitGroup
@@ -140,7 +141,7 @@ func (a *attempt) commitAtIntervals() {
 	if a.job.Commits.Interval <= 0 {
 		return
 	}
-	for clock.Sleep(a.reading, inStep(a.job.Commits.Interval)) == nil && a.allowForWait() == nil && a.commit() == nil {
+	for clock.Sleep(a.reading, alignToSecond(a.job.Commits.Interval)) == nil && a.allowForWait() == nil && a.commit() == nil {
 	}
 }
 
@@ -190,9 +191,9 @@ func (a *attempt) commitLocked() error {
 	a.job.holds(position)
 	if a.pending.rows.Load() > 0 {
 		a.progressed.Store(true)
-		if took := time.Since(began); a.job.Commits.Sparing {
+		if took := time.Since(began); a.job.Commits.Adaptive {
 			a.quickest = min(cmp.Or(a.quickest, took), took)
-			a.spareBefore.Store(new(time.Now().Add(workPerCommit * a.quickest)))
+			a.nextCheckpoint.Store(new(time.Now().Add(workPerCommit * a.quickest)))
 		}
 	}
 	slog.Debug("committed", "job", a.job.Name, "rows", a.pending.rows.Load())
@@ -206,9 +207,10 @@ func (a *attempt) Write(lane int, b *schemas.Batch, advance func()) error {
 		b = nil
 	}
 	if b != nil {
-		paced := during(&a.job.pulse.pacing)
+		paced := during(&a.job.activity.pacing)
 		err := a.job.Pace.wait(a.reading, b.Len())
-		if paced(); err != nil {
+		paced()
+		if err != nil {
 			return err
 		}
 	}
@@ -222,8 +224,8 @@ func (a *attempt) Write(lane int, b *schemas.Batch, advance func()) error {
 }
 
 func (a *attempt) checkpointIsDue() bool {
-	every, spareBefore := a.job.Commits.Bytes, a.spareBefore.Load()
-	return every > 0 && a.pending.bytes.Load() >= every && (spareBefore == nil || time.Now().After(*spareBefore))
+	every, nextCheckpoint := a.job.Commits.Bytes, a.nextCheckpoint.Load()
+	return every > 0 && a.pending.bytes.Load() >= every && (nextCheckpoint == nil || time.Now().After(*nextCheckpoint))
 }
 
 func (a *attempt) write(lane int, b *schemas.Batch, advance func()) error {
@@ -242,7 +244,7 @@ func (a *attempt) write(lane int, b *schemas.Batch, advance func()) error {
 	if advance != nil {
 		advance()
 	}
-	a.job.pulse.beat()
+	a.job.activity.touch()
 	a.started.Store(true)
 	return nil
 }
@@ -276,7 +278,8 @@ func (a *attempt) CaughtUp() error {
 
 // Commit is part of stream.Output.
 func (a *attempt) Commit() error {
-	if a.started.Store(true); !a.job.Resumes {
+	a.started.Store(true)
+	if !a.job.Resumes {
 		return nil
 	}
 	return a.commit()

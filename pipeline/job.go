@@ -30,20 +30,20 @@ type Job struct {
 	// Resumes means that the sink stores positions, so another attempt goes on
 	// where one failed.
 	Resumes bool
-	// Aside means that nothing shows before Finish, so stopping early achieves nothing.
-	Aside bool
-	Pace  *Pace // nil for full speed
+	// Staged means that nothing shows before Finish, so stopping early achieves nothing.
+	Staged bool
+	Pace   *Pace // nil for full speed
 	// Rest is how long the source may pause on purpose, as between polls.
 	Rest    time.Duration
 	Rebuild *Rebuild // nil unless the target follows a topic
+	// BeforeOpen, if set, returns when the job may open its target, which fences any other owner.
+	BeforeOpen func(context.Context) error
 	Progress
 
-	pulse pulse
+	activity activity
 	// reached means that the servers have answered. One that is down at the start
 	// is more likely mistyped than restarting.
 	reached bool
-	// admit, if set, returns when the job may take its target.
-	admit func(context.Context) error
 }
 
 // Commits says when a job commits. The zero value is once, at the end.
@@ -54,8 +54,8 @@ type Commits struct {
 	// Bytes commits after that much data, and Pause then lets replicas catch up.
 	Bytes int64
 	Pause time.Duration
-	// Sparing lets more than Bytes gather where even the quickest commit is slow, as with a far server.
-	Sparing bool
+	// Adaptive lets more than Bytes gather where even the quickest commit is slow, as with a far server.
+	Adaptive bool
 }
 
 // ErrInterrupted means that a job with an end was signalled before it.
@@ -64,8 +64,8 @@ var ErrInterrupted = errors.New("stopped by a signal before the end")
 const (
 	firstBackoff = 100 * time.Millisecond
 	lastBackoff  = 5 * time.Second
-	// patience is how long a job with an end retries without getting further.
-	patience = 10 * time.Minute
+	// retryTimeout is how long a job with an end retries without getting further.
+	retryTimeout = 10 * time.Minute
 )
 
 // Check finds what would stop the job, writes nothing, and says what it would do.
@@ -92,7 +92,7 @@ func (j *Job) Check(ctx context.Context) (string, error) {
 func (j *Job) Run(ctx context.Context) (err error) {
 	ctx = j.begin(ctx)
 	defer func() { j.end(ctx, err) }()
-	j.pulse.beat()
+	j.activity.touch()
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWatching()
 	go j.warnOfStalls(watching)
@@ -105,7 +105,7 @@ func (j *Job) Run(ctx context.Context) (err error) {
 			err = j.rebuild(ctx)
 		}
 		if ctx.Err() != nil && (errors.Is(err, context.Cause(ctx)) || errors.Is(err, context.Canceled) || fault.IsTransient(err)) {
-			return j.stopped()
+			return j.StopError()
 		}
 		reopen := errors.Is(err, fault.ErrReopen)
 		if err == nil || !j.Resumes || !reopen && (!j.reached || !fault.IsTransient(err)) {
@@ -114,8 +114,8 @@ func (j *Job) Run(ctx context.Context) (err error) {
 		if a.progressed.Load() || failingSince.IsZero() {
 			backoff, failingSince = 0, time.Now()
 		}
-		if !j.Endless && time.Since(failingSince) > patience {
-			return fmt.Errorf("still failing after %v: %w", patience, err)
+		if !j.Endless && time.Since(failingSince) > retryTimeout {
+			return fmt.Errorf("still failing after %v: %w", retryTimeout, err)
 		}
 		if reopen {
 			slog.Info(err.Error(), "job", j.Name)
@@ -125,21 +125,26 @@ func (j *Job) Run(ctx context.Context) (err error) {
 			slog.Warn("will try again from the last commit", "job", j.Name, "in", backoff, "cause", err)
 		}
 		if clock.Sleep(ctx, backoff/2+rand.N(backoff/2+1)) != nil {
-			return j.stopped()
+			return j.StopError()
 		}
 		backoff = min(max(2*backoff, firstBackoff), lastBackoff)
 	}
 }
 
-func (j *Job) stopped() error {
+// AssumeReachable has the job retry even its first connection, as when another
+// process has been running it. It must not be called while the job runs.
+func (j *Job) AssumeReachable() { j.reached = true }
+
+// StopError is what Run returns when it is stopped: nil only for an endless job.
+func (j *Job) StopError() error {
 	if j.Endless {
 		return nil
 	}
 	return ErrInterrupted
 }
 
-// inStep shortens a wait of seconds to end on a whole one, so that hundreds of idle jobs wake the process once.
-func inStep(d time.Duration) time.Duration {
+// alignToSecond shortens a wait of seconds to end on a whole one, so that hundreds of idle jobs wake the process once.
+func alignToSecond(d time.Duration) time.Duration {
 	if d < 2*time.Second {
 		return d
 	}

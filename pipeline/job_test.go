@@ -159,7 +159,7 @@ func TestSignal(t *testing.T) {
 		"an endless job commits and succeeds": {func(j *Job) { j.Endless = true }, nil, 5},
 		"a job with an end commits and fails": {func(*Job) {}, ErrInterrupted, 5},
 		"all or nothing commits nothing":      {func(j *Job) { j.Resumes = false }, ErrInterrupted, 0},
-		"a rebuild commits nothing":           {func(j *Job) { j.Aside = true }, ErrInterrupted, 0},
+		"a rebuild commits nothing":           {func(j *Job) { j.Staged = true }, ErrInterrupted, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx, signal := context.WithCancel(t.Context())
@@ -175,7 +175,7 @@ func TestSignal(t *testing.T) {
 
 func TestCommitsOfNothingDoNotProlongRetries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*retryTimeout)
 		defer cancel()
 		job := newJob(counter{upTo: 5, atEnd: func(context.Context) error {
 			time.Sleep(30 * time.Second)
@@ -228,18 +228,18 @@ func (l farLedger) Commit(ctx context.Context, p offsets.Position) error {
 	return l.ledger.Commit(ctx, p)
 }
 
-func TestSparingJobCommitsLessOftenWhereCommitsAreSlow(t *testing.T) {
-	for sparing, want := range map[bool]int{false: 103, true: 7} {
+func TestAdaptiveJobCommitsLessOftenWhereCommitsAreSlow(t *testing.T) {
+	for adaptive, want := range map[bool]int{false: 103, true: 7} {
 		synctest.Test(t, func(t *testing.T) {
 			const rows = 410
 			// Only one lane has work, since the clock would stand still while another waited on a lock.
 			sink := farLedger{&ledger{stored: [lanes]int64{0, rows, rows, rows}}, new(int)}
 			job := &Job{
 				NewSource: func() stream.Source { return &counter{upTo: rows} }, NewSink: func() stream.Sink { return sink },
-				Commits: Commits{Bytes: 4, Sparing: sparing},
+				Commits: Commits{Bytes: 4, Adaptive: adaptive},
 			}
 			if err := job.Run(t.Context()); err != nil || *sink.commits != want || sink.stored[0] != rows {
-				t.Errorf("sparing %v: %d commits of %d rows, %v", sparing, *sink.commits, sink.stored[0], err)
+				t.Errorf("adaptive %v: %d commits of %d rows, %v", adaptive, *sink.commits, sink.stored[0], err)
 			}
 		})
 	}

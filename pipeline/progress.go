@@ -121,3 +121,6 @@ func (j *Job) Status() stream.Status {
 	}
 	return status
 }
+
+// Position is what the target holds of a topic, or nil until it is open.
+func (p *Progress) Position() *offsets.Topic { return p.position.Load() }

@@ -35,17 +35,17 @@ func (j *Job) checkRebuild(ctx context.Context, sink stream.Sink, plan stream.Pl
 func (j *Job) rebuild(ctx context.Context) error {
 	slog.Info("the topic was reset; the target stays as it is until it can be replaced", "job", j.Name)
 	stream.Enter(ctx, stream.Rebuilding)
-	defer during(&j.pulse.pacing)() // the other job tells of stalls
-	aside := &Job{
+	defer during(&j.activity.pacing)() // the other job tells of stalls
+	staged := &Job{
 		Name: j.Name, NewSource: j.Rebuild.NewSource, NewSink: j.Rebuild.NewSink, Commits: j.Commits,
-		Resumes: true, Aside: true, Pace: j.Pace, reached: true, admit: j.admit,
+		Resumes: true, Staged: true, Pace: j.Pace, reached: true, BeforeOpen: j.BeforeOpen,
 	}
-	switch err := aside.Run(ctx); {
+	switch err := staged.Run(ctx); {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err != nil:
 		return fmt.Errorf("rebuilding after ladle reset: %w", err)
 	}
-	aside.stored.moveTo(&j.stored)
+	staged.stored.moveTo(&j.stored)
 	return errRebuild
 }

@@ -16,13 +16,13 @@ import (
 // No timeout could end the wait instead, since a query may rightly sort for an hour.
 const stallNotice = time.Minute
 
-// pulse tells a job that moves from one that waits for a server.
-type pulse struct {
+// activity tells a job that moves from one that waits for a server.
+type activity struct {
 	last           atomic.Pointer[time.Time]
 	inSink, pacing atomic.Int32
 }
 
-func (p *pulse) beat() { p.last.Store(new(time.Now())) }
+func (p *activity) touch() { p.last.Store(new(time.Now())) }
 
 // watchedSink counts the calls that are waiting for a sink.
 type watchedSink struct {
@@ -63,12 +63,12 @@ func during(calls *atomic.Int32) (done func()) {
 
 func (j *Job) warnOfStalls(ctx context.Context) {
 	var warned time.Time
-	for clock.Sleep(ctx, inStep(stallNotice/20)) == nil {
-		if j.pulse.pacing.Load() > 0 {
-			j.pulse.beat()
+	for clock.Sleep(ctx, alignToSecond(stallNotice/20)) == nil {
+		if j.activity.pacing.Load() > 0 {
+			j.activity.touch()
 		}
-		still, limit, side := time.Since(*j.pulse.last.Load()), stallNotice+j.Rest, "source"
-		if j.pulse.inSink.Load() > 0 {
+		still, limit, side := time.Since(*j.activity.last.Load()), stallNotice+j.Rest, "source"
+		if j.activity.inSink.Load() > 0 {
 			limit, side = stallNotice, "target"
 		}
 		if still >= limit && time.Since(warned) >= stallNotice {

@@ -9,6 +9,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/sqoop"
 )
 
@@ -30,6 +31,20 @@ func (line *commandLine) has(flag string) bool { return line.sqoop().Has(flag) }
 
 func (line *commandLine) global() *globalFlags {
 	return line.parser.Model.Target.Addr().Interface().(*globalFlags)
+}
+
+// selected is a pointer to the command that was typed.
+func (line *commandLine) selected() any { return line.parsed.Selected().Target.Addr().Interface() }
+
+// envOf is what the flags of a command line are read with.
+func (a *app) envOf(line commandLine) flags.Env {
+	env := flags.Env{Process: a.env.Process, Saved: a.env.Saved, Properties: line.properties}
+	for _, step := range line.parsed.Path {
+		if step.Flag != nil {
+			env.Given = append(env.Given, step.Flag.Name)
+		}
+	}
+	return env
 }
 
 // givenOf names the first flag that was given, if any was, of those that are
@@ -84,47 +99,4 @@ func (a *app) parse(typed []string) (commandLine, error) {
 		return line, fault.Usagef("%s; see '%s'", strings.TrimSuffix(err.Error(), "?"), translated.HelpCommand())
 	}
 	return line, sqoop.RefuseFlags(line.parsed)
-}
-
-// list is names joined by commas, in one flag or several, with any spaces around them.
-type list []string
-
-func (l *list) Decode(ctx *kong.DecodeContext) error {
-	var text string
-	if err := ctx.Scan.PopValueInto("list", &text); err != nil {
-		return err
-	}
-	*l = append(*l, splitList(text)...)
-	return nil
-}
-
-func splitList(text string) (items []string) {
-	depth, start := 0, 0
-	for i, c := range text + "," {
-		switch {
-		case c == '(' || c == '[':
-			depth++
-		case c == ')' || c == ']':
-			depth--
-		case c == ',' && (depth <= 0 || i == len(text)): // not the comma of decimal(10,2)
-			if item := strings.TrimSpace(text[start:i]); item != "" {
-				items = append(items, item)
-			}
-			start = i + 1
-		}
-	}
-	return items
-}
-
-// pairs reads a list of NAME=VALUE.
-func (l list) pairs(flag string) (map[string]string, error) {
-	pairs := map[string]string{}
-	for _, item := range l {
-		at := strings.LastIndexByte(item, '=')
-		if at <= 0 {
-			return nil, fault.Usagef("%s takes NAME=TYPE, and %q is not that", flag, item)
-		}
-		pairs[strings.TrimSpace(item[:at])] = strings.ReplaceAll(strings.TrimSpace(item[at+1:]), "%2C", ",")
-	}
-	return pairs, nil
 }

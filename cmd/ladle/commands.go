@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/ladle-cdc/ladle/internal/flags"
 )
 
 // globalFlags are those of every command.
@@ -63,11 +65,11 @@ func (a *app) newParser(args []string) *kong.Kong {
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true, FlagsLast: true}),
 	}
 	for _, c := range commands {
-		var flags any = new(struct{})
+		var spec any = new(struct{})
 		if slices.Contains(args, c.name) || slices.Contains(args, "completion") {
-			flags = reflect.New(c.flags).Interface()
+			spec = flags.Declare(reflect.New(c.flags).Interface())
 		}
-		options = append(options, kong.DynamicCommand(c.name, c.help, c.group, flags))
+		options = append(options, kong.DynamicCommand(c.name, c.help, c.group, spec))
 	}
 	return kong.Must(new(globalFlags), options...)
 }

@@ -6,12 +6,13 @@ import (
 	"cmp"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/sqoop"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
 type evalCommand struct {
-	databaseFlags
+	flags.Database
 	Query string `short:"e" placeholder:"SQL" help:"The statement to run and commit."`
 }
 
@@ -19,7 +20,7 @@ func (c *evalCommand) Run(a *app) error {
 	if c.Query == "" {
 		return fault.Usagef("--query is missing; give the statement to run")
 	}
-	database, err := c.open(a, 1)
+	database, err := c.Open(a.ctx, a.env, 1)
 	if err != nil {
 		return err
 	}

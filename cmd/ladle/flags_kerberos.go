@@ -4,7 +4,7 @@ import "github.com/ladle-cdc/ladle/internal/kerberos"
 
 // kerberosFlags give the process its one login, for HDFS, the metastore and Kafka.
 type kerberosFlags struct {
-	Keytab    string `placeholder:"FILE" help:"Log in to Kerberos with this keytab. Default: the ticket that kinit left."`
+	Keytab    string `path:"local" placeholder:"FILE" help:"Log in to Kerberos with this keytab. Default: the ticket that kinit left."`
 	Principal string `placeholder:"NAME" help:"The Kerberos principal, if the keytab has several."`
 }
 

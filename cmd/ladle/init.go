@@ -8,20 +8,22 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db/connect"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
+	"github.com/ladle-cdc/ladle/sink/files/filestarget"
 )
 
 type initCommand struct {
 	Output string `short:"o" default:"pipeline.yaml" placeholder:"FILE" help:"File to write, or - for standard output (${default})."`
 	Force  bool   `help:"Replace the file if it exists."`
-	databaseFlags
-	Table          list    `group:"Reading" default:"*" placeholder:"NAME,..." help:"Tables, by name or glob (all)."`
-	ExcludeTables  list    `group:"Reading" placeholder:"NAME,..." help:"Tables to leave out, by name or glob."`
-	MaxTransaction string  `group:"Reading" placeholder:"TIME" help:"Assume that no transaction lasts longer, where open ones cannot be seen."`
-	Deletes        bool    `group:"Reading" help:"Remove deleted rows from the targets too, for the tables with a key."`
-	TopicPrefix    *string `group:"Reading" placeholder:"TEXT" help:"What comes before a table's name in its topic's (the database's name and a dot)."`
-	kafkaFlags
-	filesFlags
-	TargetConnect string `group:"Another database" placeholder:"URL" help:"Add a sink that writes to this database."`
+	flags.Database
+	Table          flags.List `group:"Reading" default:"*" placeholder:"NAME,..." help:"Tables, by name or glob (all)."`
+	ExcludeTables  flags.List `group:"Reading" placeholder:"NAME,..." help:"Tables to leave out, by name or glob."`
+	MaxTransaction string     `group:"Reading" placeholder:"TIME" help:"Assume that no transaction lasts longer, where open ones cannot be seen."`
+	Deletes        bool       `group:"Reading" help:"Remove deleted rows from the targets too, for the tables with a key."`
+	TopicPrefix    *string    `group:"Reading" placeholder:"TEXT" help:"What comes before a table's name in its topic's (the database's name and a dot)."`
+	flags.Kafka
+	Files         filestarget.Flags `embed:""`
+	TargetConnect string            `group:"Another database" placeholder:"URL" help:"Add a sink that writes to this database."`
 }
 
 func (c *initCommand) Run(a *app) error {
@@ -31,7 +33,7 @@ func (c *initCommand) Run(a *app) error {
 	if _, err := os.Lstat(c.Output); err == nil && !c.Force && c.Output != "-" {
 		return fault.Usagef("%s exists; give another --output, or --force to replace it", c.Output)
 	}
-	connection, err := c.databaseFlags.config(a, 1)
+	connection, err := c.Config(a.ctx, a.env, 1)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,10 @@ import (
 	"github.com/ladle-cdc/ladle/internal/advise"
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/glob"
+	"github.com/ladle-cdc/ladle/pipeline/plan"
+	"github.com/ladle-cdc/ladle/pipeline/specfile"
 	"github.com/ladle-cdc/ladle/source/table"
 )
 
@@ -26,8 +28,8 @@ func (c *initCommand) advise(a *app, database db.Database, hasPassword bool) (*a
 	if err != nil {
 		return nil, err
 	}
-	if advice.Tables() > 1 && cmp.Or(c.TargetDir, c.HiveTable, c.HcatalogTable, c.ExternalTableDir) != "" {
-		return nil, errOneTarget(advice.Tables())
+	if advice.Tables() > 1 && c.Files.FixedName() != "" {
+		return nil, plan.ErrOneTarget(advice.Tables())
 	}
 	if _, err := db.ParseURL(c.TargetConnect); err != nil && c.TargetConnect != "" {
 		return nil, fmt.Errorf("--target-connect: %w", err)
@@ -36,44 +38,44 @@ func (c *initCommand) advise(a *app, database db.Database, hasPassword bool) (*a
 }
 
 func (c *initCommand) source(a *app, database db.Database) (advise.Source, error) {
-	all, err := userTables(a, database)
-	together := chosenTables(a, tableChoice{database: database, patterns: c.Table, excluded: c.ExcludeTables})
+	all, err := plan.UserTables(a.ctx, database)
+	together := plan.ChosenTables(plan.TableChoice{Database: database, Patterns: c.Table, Excluded: c.ExcludeTables})
+	prefix := plan.TopicPrefix(c.TopicPrefix, database.Name())
 	return advise.Source{
 		Database: database,
 		Find: func(pattern string) ([]string, error) {
 			if names := glob.Expand(pattern, all); len(names) > 0 {
 				return names, nil
 			}
-			return nil, errNoTableMatches(database, pattern)
+			return nil, plan.ErrNoTableMatches(database, pattern)
 		},
 		Describe: func(ctx context.Context, name string, listed bool) (*db.Relation, error) {
 			if listed {
-				name = exactName(name)
+				name = db.ExactName(name)
 			}
 			relation, _, err := table.DescribeTable(ctx, database, name, together)
 			return relation, err
 		},
 		IndexStatement: func(r *db.Relation, column string) string { return table.IndexStatement(database, r, column) },
-		TopicPrefix:    topicPrefix(c.TopicPrefix, database),
-		TopicOf:        func(table string) string { return topicName(c.TopicPrefix, database, table) },
-		TargetOf:       lastPart,
+		TopicPrefix:    prefix,
+		TopicOf:        func(table string) string { return plan.TopicName(prefix, table) },
+		TargetOf:       plan.LastPart,
 	}, err
 }
 
 func (c *initCommand) request(a *app, hasPassword bool) advise.Request {
 	passwordInFile := c.PasswordFile != "" || c.ConnectionParamFile != "" && c.Password == "" && !c.AskPassword
-	move := func(path string) string { return c.path(path, false) }
 	return advise.Request{
 		Tables: c.Table, ExcludeTables: c.ExcludeTables, Deletes: c.Deletes,
 		HasMaxTransaction: c.MaxTransaction != "",
 		HasBrokers:        len(c.Brokers) > 0 || a.line.givenOf(&c.KafkaConfig) != "",
-		ToFiles:           a.line.givenOf(&c.filesFlags) != "",
-		ToHive:            c.toHive(),
-		From:              advise.Connection{URL: movedSQLite(c.Connect, move), HasPassword: hasPassword && !passwordInFile},
-		To:                advise.Connection{URL: movedSQLite(c.TargetConnect, move), HasPassword: os.Getenv("LADLE_TARGET_PASSWORD") != ""},
+		ToFiles:           a.line.givenOf(&c.Files) != "",
+		ToHive:            c.Files.ToHive(),
+		From:              advise.Connection{URL: flags.MoveSQLite(c.Connect, c.path), HasPassword: hasPassword && !passwordInFile},
+		To:                advise.Connection{URL: flags.MoveSQLite(c.TargetConnect, c.path), HasPassword: os.Getenv("LADLE_TARGET_PASSWORD") != ""},
 		Process:           c.settings(a, &a.line.global().Kerberos),
-		Defaults:          c.settings(a, &c.kafkaFlags),
-		Files:             c.settings(a, &c.filesFlags),
+		Defaults:          c.settings(a, &c.Kafka),
+		Files:             c.settings(a, &c.Files),
 		Source: c.settings(a, &c.Username, &c.PasswordFile, &c.Schema, &c.TableHints, &c.ConnectionParamFile, &c.MaxConnections,
 			&c.MaxTransaction, &c.TopicPrefix),
 	}
@@ -88,10 +90,10 @@ func (c *initCommand) settings(a *app, parts ...any) (settings []advise.Setting)
 		}
 		value := values[len(values)-1]
 		switch {
-		case isList(flag):
+		case flags.IsList(flag):
 			value = strings.Join(values, ",")
-		case takesPath(flag):
-			value = c.path(value, isOnHDFS(flag, value))
+		case flags.IsLocalPath(flag, value):
+			value = c.path(value)
 		}
 		settings = append(settings, advise.Setting{Key: flag.Name, Value: value})
 	}
@@ -99,20 +101,19 @@ func (c *initCommand) settings(a *app, parts ...any) (settings []advise.Setting)
 }
 
 // path keeps a relative path's meaning in a file that is written elsewhere.
-func (c *initCommand) path(typed string, onHDFS bool) string {
-	if onHDFS || absolute(filepath.Dir(c.Output)) == absolute(".") {
+func (c *initCommand) path(typed string) string {
+	if flags.Absolute(filepath.Dir(c.Output)) == flags.Absolute(".") {
 		return typed
 	}
-	return rebase(typed, absolute("."))
+	return flags.Rebase(typed, flags.Absolute("."))
 }
 
 // checkFile reads the text as 'ladle run' will, so that flags which do not go together are refused now.
 func (c *initCommand) checkFile(a *app, text string) error {
-	file := parsePipelineFile(c.Output, text, func(string) (string, bool) { return "set", true })
-	entriesOf[sourceCommand](a, file, file.sources)
-	entriesOf[sinkCommand](a, file, file.sinks)
+	file := specfile.Parse(c.Output, text, processFlags(), func(string) (string, bool) { return "set", true })
+	file.Entries(a.env)
 	var problems []error
-	for _, problem := range file.problems {
+	for _, problem := range file.Problems {
 		if !slices.ContainsFunc(problems, func(err error) bool { return err.Error() == problem.Text }) {
 			problems = append(problems, fault.Usagef("%s", problem.Text))
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/sqoop"
 )
 
@@ -75,9 +76,7 @@ func createJob(a *app, job *sqoop.SavedJob) error {
 		return fault.Usagef("a job cannot run another job")
 	}
 	if command := parsed.importCommand(); command != nil && cmp.Or(command.Table, command.Query) != "" { // else each run names it
-		checking := *a
-		checking.line = parsed
-		if _, err := command.validate(&checking); err != nil {
+		if err := command.Check(a.envOf(parsed)); err != nil {
 			return err
 		}
 	}
@@ -86,7 +85,7 @@ func createJob(a *app, job *sqoop.SavedJob) error {
 		return err
 	}
 	// A scheduler may run the job without the variable.
-	if zone := strings.TrimSpace(os.Getenv(zoneVariable)); zone != "" && keys(parsed.parsed.Flags()).find("time-zone") != nil && !parsed.has("--time-zone") {
+	if zone := strings.TrimSpace(os.Getenv(flags.ZoneVariable)); zone != "" && flags.Set(parsed.parsed.Flags()).Has("time-zone") && !parsed.has("--time-zone") {
 		job.Args = append(job.Args, "--time-zone="+zone)
 	}
 	if job.AsksPassword {
@@ -103,6 +102,6 @@ func execJob(a *app, job *sqoop.SavedJob) error {
 	if err != nil {
 		return err
 	}
-	a.saved = job
+	a.env.Saved = job
 	return a.run(job.Resume(a.line.sqoop(), overrides))
 }

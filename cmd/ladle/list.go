@@ -4,22 +4,23 @@ import (
 	"context"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/internal/flags"
 )
 
-type listDatabasesCommand struct{ databaseFlags }
+type listDatabasesCommand struct{ flags.Database }
 
 func (c *listDatabasesCommand) Run(a *app) error {
-	return printNames(a, &c.databaseFlags, "database", db.Database.Databases)
+	return printNames(a, &c.Database, "database", db.Database.Databases)
 }
 
-type listTablesCommand struct{ databaseFlags }
+type listTablesCommand struct{ flags.Database }
 
 func (c *listTablesCommand) Run(a *app) error {
-	return printNames(a, &c.databaseFlags, "table", db.Database.Tables)
+	return printNames(a, &c.Database, "table", db.Database.Tables)
 }
 
-func printNames(a *app, flags *databaseFlags, kind string, list func(db.Database, context.Context) ([]string, error)) error {
-	database, err := flags.open(a, 1)
+func printNames(a *app, login *flags.Database, kind string, list func(db.Database, context.Context) ([]string, error)) error {
+	database, err := login.Open(a.ctx, a.env, 1)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ func (f listenFlag) listenAddress() string { return f.Listen }
 // listen starts the server if the command asks for one. A dry run only checks
 // the address, which the real run may be holding.
 func (a *app) listen() error {
-	flag, ok := a.line.parsed.Selected().Target.Addr().Interface().(interface{ listenAddress() string })
+	flag, ok := a.line.selected().(interface{ listenAddress() string })
 	if !ok || flag.listenAddress() == "" {
 		return nil
 	}

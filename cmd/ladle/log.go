@@ -10,7 +10,7 @@ type logFlags struct {
 	Verbose   bool   `help:"Log in detail, as --log-level debug does."`
 	LogLevel  string `placeholder:"LEVEL" help:"debug, info, warn or error (info)."`
 	LogFormat string `placeholder:"FORMAT" help:"text or json (text)."`
-	LogFile   string `placeholder:"PATH" help:"Append the log to this file, in place of standard error."`
+	LogFile   string `path:"local" placeholder:"PATH" help:"Append the log to this file, in place of standard error."`
 }
 
 // over fills in the flags that a saved job's command line leaves out.

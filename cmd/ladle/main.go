@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/logging"
 	"github.com/ladle-cdc/ladle/internal/memory"
@@ -20,6 +21,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/sqoop"
 	"github.com/ladle-cdc/ladle/internal/status"
 	"github.com/ladle-cdc/ladle/pipeline"
+	"github.com/ladle-cdc/ladle/pipeline/verify"
 )
 
 // app is what every command is given.
@@ -28,16 +30,15 @@ type app struct {
 	stdout, stderr io.Writer
 	json           bool
 	line           commandLine
-	saved          *sqoop.SavedJob // the job that this command runs as, if any
+	env            flags.Env
 	log            logFlags
 	logs           *logging.Output
-	secrets        *secrets.Reader
-	watchers       watchers
 	publishers     *monitor.Publishers
 }
 
 func newApp(ctx context.Context, stdout, stderr io.Writer) *app {
-	return &app{ctx: ctx, stdout: stdout, stderr: stderr, logs: logging.NewOutput(stderr), secrets: passwords}
+	process := flags.NewProcess(secrets.NewReader(os.Stdin, stderr))
+	return &app{ctx: ctx, stdout: stdout, stderr: stderr, logs: logging.NewOutput(stderr), env: flags.Env{Process: process}}
 }
 
 func main() {
@@ -56,7 +57,7 @@ func main() {
 	switch {
 	case fault.IsUsage(err):
 		os.Exit(2)
-	case errors.Is(err, status.ErrAlert), errors.Is(err, errDiffers):
+	case errors.Is(err, status.ErrAlert), errors.Is(err, verify.ErrDiffers):
 		os.Exit(3)
 	}
 	os.Exit(1)
@@ -67,16 +68,19 @@ func (a *app) run(typed []string) error {
 	if err != nil {
 		return err
 	}
-	a.line, fs.DefaultFS = line, line.properties[sqoop.PropertyDefaultFS]
-	release, err := a.addPipelineFile()
-	if release != nil {
-		defer release()
+	a.line, a.env = line, a.envOf(line)
+	fs.DefaultFS = line.properties[sqoop.PropertyDefaultFS]
+	if command, ok := line.selected().(preparer); ok {
+		release, err := command.prepare(a)
+		if release != nil {
+			defer release()
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if line = a.line; err != nil {
-		return err
-	}
-	a.json = a.json || line.has("--json")
 	global := line.global()
+	a.json = a.json || global.JSON
 	global.Kerberos.use()
 	a.log = global.over(a.log)
 	if err := a.logs.Use(logging.Options(a.log)); err != nil {
@@ -84,7 +88,7 @@ func (a *app) run(typed []string) error {
 	}
 	publishers := new(monitor.Publishers)
 	defer publishers.Close()
-	a.publishers, a.watchers = publishers, watchers{publishers}
+	a.publishers = publishers
 	if err := a.listen(); err != nil {
 		return err
 	}

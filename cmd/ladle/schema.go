@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/registry"
+	"github.com/ladle-cdc/ladle/pipeline/plan"
 	"github.com/ladle-cdc/ladle/source/table"
 	"github.com/ladle-cdc/ladle/source/topic"
 )
@@ -15,14 +17,13 @@ type schemaCommand struct {
 	Version int  `xor:"versions" placeholder:"N" help:"Print that version, counted from 1, and not the latest."`
 	All     bool `xor:"versions" help:"Print every version as a JSON line, with the bytes that start its records."`
 
-	kafkaFlags
-	pipelineFlag
+	clusterFlags
 	Topic string `group:"Kafka" placeholder:"NAME" help:"Topic whose schema to print."`
 
-	databaseFlags
+	flags.Database
 	Table string `group:"Reading" placeholder:"NAME" help:"Print the schema that ladle source would give this table."`
-	selectionFlags
-	readFlags
+	plan.SelectionFlags
+	plan.ReadFlags
 }
 
 func (c *schemaCommand) Run(a *app) error {
@@ -50,8 +51,8 @@ func (c *schemaCommand) Run(a *app) error {
 }
 
 func (c *schemaCommand) versions(a *app) ([]topic.Version, error) {
-	ofTopic := a.line.givenOf(&c.Brokers, &c.registryFlags, &c.pipelineFlag, &c.Topic)
-	ofTable := a.line.givenOf(&c.databaseFlags, &c.Table, &c.selectionFlags, &c.readFlags)
+	ofTopic := a.line.givenOf(&c.Brokers, &c.Registry, &c.pipelineFlag, &c.Topic)
+	ofTable := a.line.givenOf(&c.Database, &c.Table, &c.SelectionFlags, &c.ReadFlags)
 	switch {
 	case ofTopic != "" && ofTable != "":
 		return nil, fault.Usagef("--%s is for a topic's schema, and --%s for a table's; choose one", ofTopic, ofTable)
@@ -60,7 +61,7 @@ func (c *schemaCommand) versions(a *app) ([]topic.Version, error) {
 	case c.Topic == "":
 		return nil, fault.Usagef("give --brokers and --topic, or --connect and --table")
 	}
-	cluster, err := c.cluster(a)
+	cluster, err := c.Cluster(a.ctx, a.env)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func (c *schemaCommand) versions(a *app) ([]topic.Version, error) {
 }
 
 func (c *schemaCommand) tableVersion(a *app) ([]topic.Version, error) {
-	read, err := c.readFlags.config(a, c.selectionFlags)
+	read, err := c.ReadFlags.Config(a.env, c.SelectionFlags)
 	if err != nil {
 		return nil, err
 	}
@@ -76,21 +77,21 @@ func (c *schemaCommand) tableVersion(a *app) ([]topic.Version, error) {
 	if err := read.Validate(); err != nil {
 		return nil, err
 	}
-	database, err := c.open(a, c.NumMappers)
+	database, err := c.Open(a.ctx, a.env, c.NumMappers)
 	if err != nil {
 		return nil, err
 	}
 	defer database.Close()
-	source := table.New(c.attach(read, database))
+	source := table.New(c.Attach(read, database))
 	defer source.Close()
-	plan, err := source.Open(a.ctx)
+	opened, err := source.Open(a.ctx)
 	if err != nil {
 		return nil, err
 	}
-	if c.Key && len(plan.Table.Key) == 0 {
-		return nil, fmt.Errorf("table %s has no key; give --merge-key, or leave out --key", plan.Table.Name)
+	if c.Key && len(opened.Table.Key) == 0 {
+		return nil, fmt.Errorf("table %s has no key; give --merge-key, or leave out --key", opened.Table.Name)
 	}
-	schema, err := registry.NewSchema(plan.Table)
+	schema, err := registry.NewSchema(opened.Table)
 	if err != nil {
 		return nil, err
 	}

@@ -7,16 +7,18 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/glob"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/logging"
+	"github.com/ladle-cdc/ladle/internal/pipelinefile"
 	"github.com/ladle-cdc/ladle/internal/status"
+	"github.com/ladle-cdc/ladle/pipeline/specfile"
 )
 
 type statusCommand struct {
-	kafkaFlags
-	pipelineFlag
-	topicsFlag
+	clusterFlags
+	flags.Topics
 	MaxLag *time.Duration `placeholder:"TIME" help:"Exit with status 3 if a job has failed, or is further behind than this."`
 	Forget bool           `help:"Drop the jobs of the --topic from the status, once they are retired. No data is touched."`
 	Target string         `placeholder:"NAME" help:"With --forget, drop only the retired sink of this target, as status names it."`
@@ -24,8 +26,18 @@ type statusCommand struct {
 	inFile func(topic string) bool // under --pipeline
 }
 
+// prepare also keeps the tables of other pipelines on the same brokers out of the status.
+func (c *statusCommand) prepare(a *app) (release func(), err error) {
+	return c.complete(a, func(file *specfile.File) (pipelinefile.Values, error) {
+		if file.NamesBrokers() {
+			c.inFile = file.MayHaveTopic
+		}
+		return file.KafkaValues(c.Brokers)
+	})
+}
+
 func (c *statusCommand) Run(a *app) error {
-	cluster, err := c.cluster(a)
+	cluster, err := c.Cluster(a.ctx, a.env)
 	if err := cmp.Or(err, c.check()); err != nil {
 		return err
 	}

@@ -4,21 +4,21 @@ import (
 	"cmp"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/source/topic"
 )
 
 type tailCommand struct {
-	kafkaFlags
-	pipelineFlag
-	topicsFlag
+	clusterFlags
+	flags.Topics
 	FromBeginning bool `help:"Print every record."`
 	Last          int  `short:"n" default:"10" placeholder:"N" help:"Print the last N records (${default})."`
 	Follow        bool `short:"f" help:"Go on printing records as they arrive."`
 }
 
 func (c *tailCommand) Run(a *app) error {
-	cluster, err := c.cluster(a)
-	if err := cmp.Or(err, c.check()); err != nil {
+	cluster, err := c.Cluster(a.ctx, a.env)
+	if err := cmp.Or(err, c.Require()); err != nil {
 		return err
 	}
 	if c.Last < 0 {

@@ -15,18 +15,18 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/metastore"
 	"github.com/ladle-cdc/ladle/internal/stream"
+	"github.com/ladle-cdc/ladle/internal/target"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 	sinkfiles "github.com/ladle-cdc/ladle/sink/files"
 	"github.com/ladle-cdc/ladle/source/files"
-	"github.com/ladle-cdc/ladle/source/table"
 )
 
 func isHistoryColumn(name string) bool {
 	return slices.ContainsFunc(sinkfiles.HistoryColumns, func(c schemas.Column) bool { return c.Name == name })
 }
 
-// Files is a copy in a directory or a Hive table.
+// Files reads a copy in a directory or a Hive table.
 type Files struct {
 	// Config has the directory, the format flags and the lanes.
 	Config files.Config
@@ -40,7 +40,8 @@ type Files struct {
 	used, reached string
 }
 
-func (f *Files) open(ctx context.Context, _ table.Config, candidates []*schemas.Table) (s shape, err error) {
+// Open is part of target.Reader.
+func (f *Files) Open(ctx context.Context, candidates []*schemas.Table) (s target.Shape, err error) {
 	f.Config.AsTheyAre, f.Config.Sample = true, true
 	var plan stream.Plan
 	for _, candidate := range candidates { // text that has only some columns fails the sample
@@ -56,7 +57,8 @@ func (f *Files) open(ctx context.Context, _ table.Config, candidates []*schemas.
 	var key []string
 	for _, kept := range f.first.Kept() {
 		m := kept.Manifest
-		if f.history = f.history || m.History; m.Table.Mutable {
+		f.history = f.history || m.History
+		if m.Table.Mutable {
 			key = m.Table.Select(m.Table.Key).Names()
 		}
 	}
@@ -72,9 +74,9 @@ func (f *Files) open(ctx context.Context, _ table.Config, candidates []*schemas.
 		f.table.Origin = "" // text borrows the source's types, but another program may have spelled its values
 	}
 	f.table.Key, _ = f.table.FindAll(key) // else the source's key serves
-	s = shape{Input: compare.Input{Table: f.table, Log: len(key) > 0}, name: f.Config.Dir, others: f.first.Others(), zone: f.first.Zone()}
+	s = target.Shape{Input: compare.Input{Table: f.table, Log: len(key) > 0}, Name: f.Config.Dir, Others: f.first.Others(), Zone: f.first.Zone()}
 	if f.Hive != nil {
-		s.name = "Hive table " + f.Config.Hive.Table.Name
+		s.Name = "Hive table " + f.Config.Hive.Table.Name
 	}
 	return s, nil
 }
@@ -115,7 +117,8 @@ func (f *Files) list(ctx context.Context) (source *files.Source, plan stream.Pla
 		if plan, err = source.Open(ctx); err == nil && (attempt == attempts || f.catalogAgrees(source)) {
 			return source, plan, nil
 		}
-		if _ = source.Close(); err != nil && (!hasMoved(err) || attempt == attempts) {
+		_ = source.Close()
+		if err != nil && (!hasMoved(err) || attempt == attempts) {
 			return nil, plan, err
 		}
 		if err := clock.Sleep(ctx, time.Duration(attempt)*50*time.Millisecond); err != nil {
@@ -140,16 +143,18 @@ func (f *Files) catalogAgrees(source *files.Source) bool {
 	return true
 }
 
-func (f *Files) progress(context.Context) (progress, error) {
+// Progress is part of target.Reader.
+func (f *Files) Progress(context.Context) (target.Progress, error) {
 	f.used = f.reached
-	p := progress{fixed: len(f.first.Kept()) == 0, stored: places{}}
+	p := target.Progress{Fixed: len(f.first.Kept()) == 0, Stored: places{}}
 	for _, kept := range f.first.Kept() {
 		now, err := relist(kept.Dir)
 		if err != nil {
 			return p, err
 		}
-		if p.uncommitted = p.uncommitted || now.Uncommitted; now.Manifest.Position.Topic != nil {
-			p.stored[now.Manifest.Position.Topic.Name] = now.Manifest.Position.Topic.Next
+		p.Uncommitted = p.Uncommitted || now.Uncommitted
+		if now.Manifest.Position.Topic != nil {
+			p.Stored[now.Manifest.Position.Topic.Name] = now.Manifest.Position.Topic.Next
 		}
 	}
 	return p, nil
@@ -183,18 +188,20 @@ func (f *Files) fingerprint(source *files.Source) string {
 	return strings.Join(names, "\n")
 }
 
-func (f *Files) read(ctx context.Context, r request) (carry bool, err error) {
+// Read is part of target.Reader.
+func (f *Files) Read(ctx context.Context, incremental bool, newLane func() func(*schemas.Batch) error) (partial bool, err error) {
 	source, plan, err := f.list(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer source.Close()
-	if f.reached = f.fingerprint(source); r.changes && f.reached == f.used {
+	f.reached = f.fingerprint(source)
+	if incremental && f.reached == f.used {
 		return true, nil
 	}
 	// The changes come first, since a merge removes them first.
 	for _, kept := range source.Kept() {
-		projection, lane := schemas.NewProjection(kept.Manifest.Table, f.table), r.newLane()
+		projection, lane := schemas.NewProjection(kept.Manifest.Table, f.table), newLane()
 		err = cmp.Or(err, sinkfiles.ReadChanges(ctx, kept, func(b *schemas.Batch) error {
 			b, err := projection.Apply(b)
 			if err != nil {
@@ -205,11 +212,11 @@ func (f *Files) read(ctx context.Context, r request) (carry bool, err error) {
 	}
 	if err == nil {
 		err = source.Run(ctx, offsets.Position{}, newOutput(plan, func() func(*schemas.Batch) error {
-			return f.versioned(plan.Table, r.newLane())
+			return f.versioned(plan.Table, newLane())
 		}))
 	}
 	if len(source.Kept()) > 0 && hasMoved(err) {
-		err = errors.Join(errMoved, err)
+		err = errors.Join(target.ErrMoved, err)
 	}
 	return false, err
 }
@@ -227,13 +234,15 @@ func (f *Files) versioned(read *schemas.Table, lane func(*schemas.Batch) error) 
 		}
 		out = schemas.Batch{Table: f.table, Data: b.Data, Ends: b.Ends, Offsets: out.Offsets[:0], Deleted: out.Deleted[:0]}
 		for i := range b.Len() {
-			if out.Offsets = append(out.Offsets, -1); !f.history || offset < 0 || deleted < 0 {
+			out.Offsets = append(out.Offsets, -1)
+			if !f.history || offset < 0 || deleted < 0 {
 				continue
 			}
 			if err := f.table.Decode(b.Row(i), values); err != nil {
 				return err
 			}
-			if out.Deleted = append(out.Deleted, !values[deleted].Null && values[deleted].Int != 0); !values[offset].Null {
+			out.Deleted = append(out.Deleted, !values[deleted].Null && values[deleted].Int != 0)
+			if !values[offset].Null {
 				out.Offsets[i] = values[offset].Int
 			}
 		}

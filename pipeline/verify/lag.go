@@ -139,7 +139,8 @@ func (l *lag) backlog(ctx context.Context, topics places) (most time.Duration) {
 func (l *lag) note(now observation) {
 	before, first := l.latest, l.latest.at.IsZero()
 	moved := !first && !now.stored.equal(before.stored)
-	if l.latest = now; moved || first {
+	l.latest = now
+	if moved || first {
 		l.storedMoved = now.at
 	}
 	l.targetMoved = l.targetMoved || moved || !first && !now.published.equal(before.published)

@@ -40,7 +40,8 @@ func (v *verification) dropOutside(ctx context.Context, list **compare.List, str
 			outside = min(outside, d.Left.Rows)
 		}
 		v.report.Outside += outside
-		if d.Earlier.Rows -= outside; d.Earlier.Rows == 0 {
+		d.Earlier.Rows -= outside
+		if d.Earlier.Rows == 0 {
 			return nil
 		}
 		return kept.Append(d.Earlier)

@@ -98,7 +98,8 @@ func (r *rounds) settle(ctx context.Context, suspects **compare.List) error {
 		began, rest := time.Now(), new(compare.List)
 		err := r.round(ctx, *suspects, rest)
 		_ = (*suspects).Close() // it was only read
-		if *suspects, cost = rest, time.Since(began); err != nil || began.After(deadline) {
+		*suspects, cost = rest, time.Since(began)
+		if err != nil || began.After(deadline) {
 			return err
 		}
 	}
@@ -134,7 +135,8 @@ func (r *rounds) round(ctx context.Context, suspects, rest *compare.List) error 
 		}
 		return rest.Append(d)
 	}})
-	if r.ends = append(r.ends, time.Now()); oldestDelivered < this {
+	r.ends = append(r.ends, time.Now())
+	if oldestDelivered < this {
 		r.lag.delivered(r.ends[oldestDelivered])
 	}
 	r.lag.saw(sourceMoved, targetMoved)

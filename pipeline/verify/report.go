@@ -115,11 +115,13 @@ func (v *verification) conclude(ctx context.Context) error {
 	named, changed, places := map[compare.Kind]int{}, new(compare.List), map[compare.Hash]int{}
 	defer changed.Close()
 	err = v.confirmed.Each(func(d *compare.Difference) error {
-		if counts.Add(d); named[d.Kind] >= v.Samples {
+		counts.Add(d)
+		if named[d.Kind] >= v.Samples {
 			return nil
 		}
 		named[d.Kind]++
-		if r.Samples = append(r.Samples, newSample(c, d, d.Kind.String())); d.Kind != compare.Different {
+		r.Samples = append(r.Samples, newSample(c, d, d.Kind.String()))
+		if d.Kind != compare.Different {
 			return nil
 		}
 		places[d.ID] = len(r.Samples) - 1
@@ -136,7 +138,8 @@ func (v *verification) conclude(ctx context.Context) error {
 			"as of a zero date to NULL", source, target))
 	}
 	r.Missing, r.Extra, r.Duplicated, r.Different = counts.Missing, counts.Extra, counts.Duplicated, counts.Different
-	switch r.Seconds = time.Since(v.started).Round(time.Millisecond).Seconds(); {
+	r.Seconds = time.Since(v.started).Round(time.Millisecond).Seconds()
+	switch {
 	case counts.Differences() > 0 || len(r.SourceOnly) > 0:
 		r.Result = Different
 	case r.Unsettled > 0:
@@ -213,7 +216,8 @@ func fetch(ctx context.Context, read side, k *keys, of compare.Side) (map[compar
 				mu.Lock()
 				rows[id] = slices.Clone(b.Row(i))
 				done := len(rows) == len(wanted)
-				if mu.Unlock(); done {
+				mu.Unlock()
+				if done {
 					return errEnough
 				}
 			}
@@ -229,4 +233,19 @@ func fetch(ctx context.Context, read side, k *keys, of compare.Side) (map[compar
 		return nil, fmt.Errorf("reading the rows that differ: %w", err)
 	}
 	return rows, nil
+}
+
+// ErrDiffers tells a copy that is wrong from a failure to check it.
+var ErrDiffers = errors.New("the copy differs from the original")
+
+// Err is nil only if the copy is equal.
+func (r *Report) Err() error {
+	switch r.Result {
+	case Different:
+		return ErrDiffers
+	case Unsettled:
+		return errors.New("some rows could not be settled, as they kept changing or the target stayed behind; " +
+			"run again with a longer --wait, or leave them out with --where")
+	}
+	return nil
 }

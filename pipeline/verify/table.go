@@ -159,7 +159,8 @@ func (d *database) eachGroup(k *keys, each func(*group) error) error {
 // among is the rows that the database's collation takes for a group's keys.
 func (d *database) among(g *group) *database {
 	few := d.where(db.AnyKey(d.config.Database, g.columns, g.keys))
-	if few.config.Workers = 1; d.config.Where != "" {
+	few.config.Workers = 1
+	if d.config.Where != "" {
 		few.config.Where += " AND (" + d.config.Where + "\n)"
 	}
 	return few

@@ -48,7 +48,7 @@ type Config struct {
 	Samples int
 }
 
-// Target is a copy: see Table, Topic and Files.
+// Target is a copy: see Table, Topic and Scanned.
 type Target interface {
 	// open finds the copy's shape. Where that is not stored, it is one of the candidates.
 	open(ctx context.Context, source table.Config, candidates []*schemas.Table) (shape, error)
@@ -78,9 +78,6 @@ type request struct {
 	changes bool
 	newLane func() func(*schemas.Batch) error
 }
-
-// errMoved means that what a reading passed on is of no use, and that another may do better.
-var errMoved = errors.New("it changed while it was being read")
 
 type verification struct {
 	Config
@@ -158,12 +155,13 @@ func (v *verification) open(ctx context.Context) (err error) {
 	if v.compare.Zone, err = v.chooseZone(ctx, whole.table, target, pairs); err != nil {
 		return err
 	}
-	if _, isFiles := v.Target.(*Files); isFiles { // only an import maps columns in a zone
+	if _, imported := v.Target.(Scanned); imported { // only an import maps columns in a zone
 		v.source.zone = v.compare.Zone
 	}
 	for _, column := range left.Columns {
 		at := pairs[whole.table.Index(column.Name)]
-		if v.compare.Pairs = append(v.compare.Pairs, at); at < 0 && column.Name != unnamed {
+		v.compare.Pairs = append(v.compare.Pairs, at)
+		if at < 0 && column.Name != unnamed {
 			v.report.SourceOnly = append(v.report.SourceOnly, column.Name)
 		}
 	}
