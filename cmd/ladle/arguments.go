@@ -15,19 +15,10 @@ import (
 
 // commandLine is what was typed, with Sqoop's spellings turned into kong's.
 type commandLine struct {
-	command    string
-	args       []string
-	extras     []string
-	properties sqoop.Properties
-	parser     *kong.Kong
-	parsed     *kong.Context
+	sqoop.Line
+	parser *kong.Kong
+	parsed *kong.Context
 }
-
-func (line *commandLine) sqoop() sqoop.Line {
-	return sqoop.Line{Command: line.command, Args: line.args, Extras: line.extras, Properties: line.properties}
-}
-
-func (line *commandLine) has(flag string) bool { return line.sqoop().Has(flag) }
 
 func (line *commandLine) global() *globalFlags {
 	return line.parser.Model.Target.Addr().Interface().(*globalFlags)
@@ -38,7 +29,7 @@ func (line *commandLine) selected() any { return line.parsed.Selected().Target.A
 
 // envOf is what the flags of a command line are read with.
 func (a *app) envOf(line commandLine) flags.Env {
-	env := flags.Env{Process: a.env.Process, Saved: a.env.Saved, Properties: line.properties}
+	env := flags.Env{Process: a.env.Process, Saved: a.env.Saved, Properties: line.Properties}
 	for _, step := range line.parsed.Path {
 		if step.Flag != nil {
 			env.Given = append(env.Given, step.Flag.Name)
@@ -50,16 +41,14 @@ func (a *app) envOf(line commandLine) flags.Env {
 // givenOf names the first flag that was given, if any was, of those that are
 // stored in some parts of the command. A part is a pointer to a field or to a struct of flags.
 func (line *commandLine) givenOf(parts ...any) string {
+	effective := flags.Set(line.parsed.Flags()).Effective()
 	for _, step := range line.parsed.Path {
-		if step.Flag != nil && !isIgnored(step.Flag) && isStoredIn(step.Flag, parts...) {
+		if slices.Contains(effective, step.Flag) && isStoredIn(step.Flag, parts...) {
 			return step.Flag.Name
 		}
 	}
 	return ""
 }
-
-// isIgnored reports whether a flag is one of Sqoop's that are accepted and have no effect.
-func isIgnored(flag *kong.Flag) bool { return flag.Hidden }
 
 func isStoredIn(flag *kong.Flag, parts ...any) bool {
 	at := flag.Target.Addr().Pointer()
@@ -88,7 +77,7 @@ func (a *app) parse(typed []string) (commandLine, error) {
 	if err != nil {
 		return commandLine{}, err
 	}
-	line := commandLine{command: translated.Command, args: translated.Args, extras: translated.Extras, properties: translated.Properties, parser: parser}
+	line := commandLine{Line: translated, parser: parser}
 	helped := false
 	parser.Exit = func(int) { helped = true }
 	line.parsed, err = parser.Parse(translated.Args)

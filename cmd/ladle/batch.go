@@ -27,7 +27,7 @@ func (c *importCommand) Run(a *app) error {
 // targetArgs are the flags that say where an import's rows go. A saved job's file keeps flags as they were typed.
 func (c *importCommand) targetArgs(line commandLine) []string {
 	ofTargets := c.TargetFlags()
-	return slices.DeleteFunc(slices.Clone(line.args), func(arg string) bool {
+	return slices.DeleteFunc(slices.Clone(line.Args), func(arg string) bool {
 		name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		flag := ofTargets.Find(name)
 		return name != "table" && (flag == nil || !flag.Tag.Has("target"))

@@ -84,7 +84,7 @@ func (c *initCommand) request(a *app, hasPassword bool) advise.Request {
 // settings are the flags that were typed, of those in some parts of the command.
 func (c *initCommand) settings(a *app, parts ...any) (settings []advise.Setting) {
 	for _, flag := range a.line.parsed.Flags() {
-		values := a.line.sqoop().Values("--" + flag.Name)
+		values := a.line.Values("--" + flag.Name)
 		if len(values) == 0 || !isStoredIn(flag, parts...) {
 			continue
 		}

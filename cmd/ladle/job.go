@@ -65,14 +65,14 @@ func createJob(a *app, job *sqoop.SavedJob) error {
 	if err := job.CheckNew(); err != nil {
 		return err
 	}
-	if len(a.line.extras) == 0 {
+	if len(a.line.Extras) == 0 {
 		return fault.Usagef("the command to save is missing; write 'ladle job --create %s -- import ...'", job.Name)
 	}
-	parsed, err := a.parse(a.line.extras)
+	parsed, err := a.parse(a.line.Extras)
 	if err != nil {
 		return err
 	}
-	if parsed.command == "job" {
+	if parsed.Command == "job" {
 		return fault.Usagef("a job cannot run another job")
 	}
 	if command := parsed.importCommand(); command != nil && cmp.Or(command.Table, command.Query) != "" { // else each run names it
@@ -80,12 +80,13 @@ func createJob(a *app, job *sqoop.SavedJob) error {
 			return err
 		}
 	}
-	maps.Copy(parsed.properties, a.line.properties) // given to the job command itself
-	if err := job.SetCommand(parsed.sqoop()); err != nil {
+	maps.Copy(parsed.Properties, a.line.Properties) // given to the job command itself
+	if err := job.SetCommand(parsed.Line); err != nil {
 		return err
 	}
 	// A scheduler may run the job without the variable.
-	if zone := strings.TrimSpace(os.Getenv(flags.ZoneVariable)); zone != "" && flags.Set(parsed.parsed.Flags()).Has("time-zone") && !parsed.has("--time-zone") {
+	zone := strings.TrimSpace(os.Getenv(flags.ZoneVariable))
+	if zone != "" && flags.Set(parsed.parsed.Flags()).Has("time-zone") && !parsed.Has("--time-zone") {
 		job.Args = append(job.Args, "--time-zone="+zone)
 	}
 	if job.AsksPassword {
@@ -98,10 +99,10 @@ func execJob(a *app, job *sqoop.SavedJob) error {
 	if err := job.Load(); err != nil {
 		return err
 	}
-	overrides, _, err := a.translate(append([]string{job.Args[0]}, a.line.extras...))
+	overrides, _, err := a.translate(append([]string{job.Args[0]}, a.line.Extras...))
 	if err != nil {
 		return err
 	}
 	a.env.Saved = job
-	return a.run(job.Resume(a.line.sqoop(), overrides))
+	return a.run(job.Resume(a.line.Line, overrides))
 }

@@ -69,7 +69,7 @@ func (a *app) run(typed []string) error {
 		return err
 	}
 	a.line, a.env = line, a.envOf(line)
-	fs.DefaultFS = line.properties[sqoop.PropertyDefaultFS]
+	fs.DefaultFS = line.Properties[sqoop.PropertyDefaultFS]
 	if command, ok := line.selected().(preparer); ok {
 		release, err := command.prepare(a)
 		if release != nil {

@@ -99,7 +99,7 @@ func (o option) checkValue() error {
 	switch {
 	case !o.hasValue:
 		return nil
-	case strings.TrimSpace(o.value) == "" && slices.Contains(neverBlank, o.flag.Name), o.value == "" && IsDelimiter(o.flag):
+	case strings.TrimSpace(o.value) == "" && slices.Contains(neverBlank, o.flag.Name), o.value == "" && isDelimiter(o.flag):
 		return fault.Usagef("the value of %s is empty; set the variable that should hold it, or leave the flag out", o.spelled)
 	case o.flag.Name == "where" && unquote(o.value, "'") != o.value: // MySQL and SQLite would take it for false
 		return fault.Usagef("the value of %s is a text in single quotes, not a condition; remove the quotes that the shell left", o.spelled)
@@ -107,8 +107,8 @@ func (o option) checkValue() error {
 	return nil
 }
 
-// IsDelimiter reports whether a flag takes one character of a text format, which may be a space.
-func IsDelimiter(flag *kong.Flag) bool {
+// isDelimiter reports whether a flag takes one character of a text format, which may be a space.
+func isDelimiter(flag *kong.Flag) bool {
 	return slices.Contains(delimiters, strings.TrimPrefix(flag.Name, "input-"))
 }
 
