@@ -42,6 +42,6 @@ func TestMergeOfTextNeedsItsFields(t *testing.T) {
 	s.exits(1, merge+"--columns id,name", "fields")
 	s.exits(1, merge+"--columns id,name,at,more", "fields")
 	s.write("t.ladle.json", `{"version": 2}`)
-	s.exits(1, merge+"--jar-file t.jar", "newer")
+	s.exits(1, merge+"--jar-file t.jar", "format version 2", "upgrade Ladle")
 	s.lacks("merged")
 }
