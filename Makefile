@@ -49,6 +49,7 @@ fuzz:
 
 simulation:
 	go test -count=1 -v -run Simulation ./offsets -histories 100000
+	go test -count=1 -v -run Simulation ./source/log -histories 5000
 
 # Pass flags as in: make chaos FLAGS='-faults 200 -seed 7'
 chaos:

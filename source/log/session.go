@@ -138,10 +138,14 @@ func (s *session) close() {
 // failureFor is the session's failure, as one table's job should see it.
 func (s *session) failureFor(topic string) error {
 	err := context.Cause(s.life)
-	if culprit, ok := errors.AsType[*stream.TopicError](err); ok && culprit.Topic != topic {
+	switch culprit, ok := errors.AsType[*stream.TopicError](err); {
+	case !ok:
+		return err
+	case culprit.Topic == topic:
+		return culprit.Err
+	default:
 		return fmt.Errorf("the stream goes back to its last commit, after a failure of topic %s: %w", culprit.Topic, fault.ErrReopen)
 	}
-	return err
 }
 
 // list and unlist need the gate.
