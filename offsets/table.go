@@ -23,6 +23,8 @@ type Table struct {
 	Added   []AddedColumn `json:"added,omitempty"`
 	// Reconciled is kept where the wait for the next round is long.
 	Reconciled *Round `json:"reconciled,omitempty"`
+	// RoundOwed means that the topic was filled in another way before, and has not been compared since.
+	RoundOwed bool `json:"roundOwed,omitempty"`
 	// Children are the tables whose rows are read through this one. Nil, as the first
 	// release stored it, means all that there are.
 	Children []string `json:"children,omitzero"`

@@ -86,6 +86,9 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	}
 	a.job.holds(from)
 	defer func() { err = a.unlessFenced(ctx, err) }()
+	if plan.Stream != "" {
+		return a.runShared(ctx, from)
+	}
 	if a.job.Staged {
 		a.job.reset()
 	}
@@ -208,7 +211,7 @@ func (a *attempt) Write(lane int, b *schemas.Batch, advance func()) error {
 	}
 	if b != nil {
 		paced := during(&a.job.activity.pacing)
-		err := a.job.Pace.wait(a.reading, b.Len())
+		err := a.job.Pace.Wait(a.reading, b.Len())
 		paced()
 		if err != nil {
 			return err

@@ -38,6 +38,8 @@ type Job struct {
 	Rebuild *Rebuild // nil unless the target follows a topic
 	// BeforeOpen, if set, returns when the job may open its target, which fences any other owner.
 	BeforeOpen func(context.Context) error
+	// AfterRun, if set, is called when Run returns, with whether its context had ended.
+	AfterRun func(stopped bool)
 	Progress
 
 	activity activity
@@ -92,6 +94,9 @@ func (j *Job) Check(ctx context.Context) (string, error) {
 func (j *Job) Run(ctx context.Context) (err error) {
 	ctx = j.begin(ctx)
 	defer func() { j.end(ctx, err) }()
+	if j.AfterRun != nil {
+		defer func() { j.AfterRun(ctx.Err() != nil) }()
+	}
 	j.activity.touch()
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWatching()

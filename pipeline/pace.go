@@ -20,7 +20,8 @@ func NewPace(rowsPerSecond int) *Pace {
 	return &Pace{rate.NewLimiter(rate.Limit(rowsPerSecond), rowsPerSecond)}
 }
 
-func (p *Pace) wait(ctx context.Context, rows int) error {
+// Wait returns when that many more rows are allowed.
+func (p *Pace) Wait(ctx context.Context, rows int) error {
 	for ; p != nil && rows > 0; rows -= p.limiter.Burst() {
 		if err := clock.Sleep(ctx, p.limiter.ReserveN(time.Now(), min(rows, p.limiter.Burst())).Delay()); err != nil {
 			return err

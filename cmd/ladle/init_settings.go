@@ -14,6 +14,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/glob"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/pipeline/plan"
 	"github.com/ladle-cdc/ladle/pipeline/specfile"
 	"github.com/ladle-cdc/ladle/source/table"
@@ -53,7 +54,7 @@ func (c *initCommand) source(a *app, database db.Database) (advise.Source, error
 			if listed {
 				name = db.ExactName(name)
 			}
-			relation, _, err := table.DescribeTable(ctx, database, name, together)
+			relation, _, err := snapshot.DescribeTable(ctx, database, name, together)
 			return relation, err
 		},
 		IndexStatement: func(r *db.Relation, column string) string { return table.IndexStatement(database, r, column) },

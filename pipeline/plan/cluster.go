@@ -13,6 +13,7 @@ type cluster struct {
 	client    *kafka.Client // while it is open, the jobs' clients find its connections
 	asked     bool
 	down      bool
+	id        string                  // once a log stream has asked for it
 	topics    []string                // sorted
 	published map[string]*sourceTable // what this process's sources write, by topic
 }

@@ -162,7 +162,11 @@ type plannedTopic struct {
 }
 
 func newPlannedTopic(t *sourceTable) plannedTopic {
-	return plannedTopic{table.New(t.read), t.topic, cmp.Or(t.spec.Partitions, sinktopic.DefaultPartitions)}
+	var source stream.Source = table.New(t.read)
+	if t.logged != nil {
+		source = t.logged.Preview()
+	}
+	return plannedTopic{source, t.topic, cmp.Or(t.spec.Partitions, sinktopic.DefaultPartitions)}
 }
 
 func (t plannedTopic) Open(ctx context.Context) (stream.Plan, error) {
@@ -171,6 +175,7 @@ func (t plannedTopic) Open(ctx context.Context) (stream.Plan, error) {
 		return plan, errNoPlan
 	}
 	plan.Topic, plan.Partitions, plan.Lanes = t.name, t.partitions, 1
+	plan.Stream, plan.Join = "", nil
 	plan.Summary = fmt.Sprintf("read topic %s, once its source has created it (%d columns)", t.name, len(plan.Table.Columns))
 	return plan, nil
 }

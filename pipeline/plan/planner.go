@@ -41,6 +41,7 @@ type Planner struct {
 	clusters  map[string]*cluster
 	databases pool.Set // of the sources
 	observers map[observerKey]*table.Observer
+	streams   map[streamKey]*sharedStream
 	badRows   map[flags.BadRowLog]*badrows.Log
 	budget    *offsets.Budget
 	claims    claims
@@ -53,7 +54,7 @@ func New(ctx context.Context, env flags.Env, dryRun bool) *Planner {
 	return &Planner{
 		ctx: ctx, env: env, process: target.Process{DryRun: dryRun}, budget: offsets.NewBudget(offsets.DefaultBudgetBytes),
 		clusters: map[string]*cluster{}, observers: map[observerKey]*table.Observer{}, badRows: map[flags.BadRowLog]*badrows.Log{},
-		load: map[string]int{}, logged: map[string]bool{},
+		streams: map[streamKey]*sharedStream{}, load: map[string]int{}, logged: map[string]bool{},
 	}
 }
 
@@ -192,7 +193,7 @@ func (p *Planner) discover() (tasks []run.Task) {
 
 // newTask gives a job with one topic its place in the status, and its group.
 func newTask(job *pipeline.Job, brokers kafka.Config, shown status.Name, group kafka.Group) run.Task {
-	return run.Task{Job: job, Cluster: brokers, Topics: []status.Local{{Name: shown, Job: job}}, Group: group, GroupKey: shown.Topic}
+	return run.Task{Job: job, Cluster: brokers, Shown: shown, Group: group}
 }
 
 // failedTask keeps a table that cannot start as visible as one that failed later.

@@ -115,7 +115,7 @@ sinks:
 	if got := namesOf(tasks); !slices.Equal(got, want) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
-	if tasks[1].Endless || !tasks[2].Endless || tasks[2].Topics[0].Table != "users" {
+	if tasks[1].Endless || !tasks[2].Endless || tasks[2].Shown.Table != "users" {
 		t.Error("the override did not go to its table alone")
 	}
 	if lake := tasks[3].Group.Name; !strings.HasPrefix(lake, "ladle-sink-lake-") || tasks[4].Group.Name != lake || tasks[5].Group.Name != "" {

@@ -15,6 +15,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/pipeline"
 	sinktopic "github.com/ladle-cdc/ladle/sink/topic"
+	"github.com/ladle-cdc/ladle/source/log"
 	"github.com/ladle-cdc/ladle/source/table"
 )
 
@@ -41,6 +42,8 @@ type sourceTable struct {
 	topic  string
 	read   table.Config
 	write  sinktopic.Config
+	logged *log.Table // under --incremental log
+	stream string     // the same
 	// err is why a table that was found after the start cannot be published.
 	err error
 }
@@ -205,7 +208,10 @@ func (s *sourcePlan) configure(t *sourceTable) error {
 		read.Address, read.MovedFrom = config.Address(), t.spec.MovedFrom
 	}
 	t.read, t.write = read, t.spec.topicConfig(s.kafka, t.topic)
-	return t.write.Validate()
+	if err := t.write.Validate(); err != nil || !t.spec.readsLog() {
+		return err
+	}
+	return s.addToStream(t)
 }
 
 func (p *Planner) observer(database *pool.Pool, maxTransaction time.Duration) *table.Observer {

@@ -24,19 +24,22 @@ func (s *sourcePlan) tasks(tables []*sourceTable) (tasks []run.Task) {
 		if t.err != nil { // it has no topic, so it reports under its own name
 			tasks = append(tasks, failedTask(t.from, s.kafka, status.Name{Topic: t.from, Table: t.typed}, t.err))
 		} else {
-			tasks = append(tasks, s.pollingTask(t))
+			tasks = append(tasks, s.task(t))
 		}
 	}
 	return tasks
 }
 
-// pollingTask takes a snapshot of one table, and then follows it by polling and reconciling.
-func (s *sourcePlan) pollingTask(t *sourceTable) run.Task {
+// task takes a snapshot of one table, and then follows its changes.
+func (s *sourcePlan) task(t *sourceTable) run.Task {
 	job := &pipeline.Job{
 		Name: t.topic, Resumes: true, Endless: t.spec.endless(), Pace: s.pace, Rest: t.spec.PollInterval + t.spec.MaxSkew,
 		NewSource: func() stream.Source { return table.New(t.read) },
 		NewSink:   func() stream.Sink { return sinktopic.New(t.write) },
 		Commits:   pipeline.Commits{Interval: topicCommitInterval, Bytes: topicCommitBytes, Adaptive: true, WhenCaughtUp: true},
+	}
+	if t.logged != nil {
+		job.NewSource, job.AfterRun = t.logged.NewSource, t.logged.Ended
 	}
 	if s.cluster.down {
 		job.NewSink = func() stream.Sink { return uncheckedSink{} }
@@ -45,5 +48,7 @@ func (s *sourcePlan) pollingTask(t *sourceTable) run.Task {
 	if !t.spec.Once {
 		group = t.spec.ConsumerGroup.Config(sourceGroupName(s.database.Name(), t.read.Address), false)
 	}
-	return newTask(job, s.kafka, status.Name{Topic: t.topic, Table: t.name}, group)
+	task := newTask(job, s.kafka, status.Name{Topic: t.topic, Table: t.name}, group)
+	task.Stream = t.stream
+	return task
 }

@@ -30,7 +30,7 @@ type SelectionFlags struct {
 	BoundaryQuery string     `group:"Reading" placeholder:"SQL" help:"Query for the least and greatest split value; rows beyond them are left out."`
 	MergeKey      flags.List `group:"Reading" placeholder:"A,B" help:"Columns that identify a row, instead of the primary key."`
 
-	Incremental    string        `group:"Changes" placeholder:"MODE" help:"append for rows that never change, or lastmodified."`
+	Incremental    string        `group:"Changes" placeholder:"MODE" help:"append for rows that never change, or lastmodified; for a source also log, which reads the database's log."`
 	CheckColumn    string        `group:"Changes" placeholder:"COLUMN" help:"Id or timestamp that rises with each new or changed row."`
 	LastValue      string        `group:"Changes" placeholder:"VALUE" help:"Start from this value of the check column, without the older rows."`
 	MaxSkew        time.Duration `group:"Changes" default:"1m" placeholder:"TIME" help:"Longest time from choosing a check value to opening its transaction (${default})."`

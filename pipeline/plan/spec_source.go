@@ -23,6 +23,7 @@ type SourceSpec struct {
 	PollInterval time.Duration `group:"Changes" default:"1s" placeholder:"TIME" help:"Time between polls (${default})."`
 	Once         bool          `group:"Changes" help:"Stop when all that is visible is published."`
 	reconcileFlags
+	logFlags
 
 	flags.Kafka
 	Topic            string  `group:"Kafka" rival:"topic" placeholder:"NAME" help:"Whole name of the topic, for one table or a query."`
@@ -41,7 +42,7 @@ func (c *SourceSpec) Check(env flags.Env) error {
 	if c.Connect == "" {
 		err = errors.Join(flags.ErrNoConnect, err)
 	}
-	return errors.Join(err, c.checkTopicFlags(), c.topicConfig(kafka.Config{}, "").ValidateOptions(),
+	return errors.Join(err, c.checkLogFlags(), c.checkTopicFlags(), c.topicConfig(kafka.Config{}, "").ValidateOptions(),
 		glob.Check("--table", c.Table...), glob.Check("--exclude-tables", c.ExcludeTables...))
 }
 
@@ -67,12 +68,16 @@ func (c *SourceSpec) readConfig(env flags.Env) (table.Config, error) {
 	if err != nil {
 		return read, err
 	}
-	read.PollInterval, read.Once = c.PollInterval, c.Once
+	read.PollInterval, read.Once, read.FromLog = c.PollInterval, c.Once, c.FromLog
 	if len(c.Table) > 0 {
 		read.Table = c.Table[0]
 	}
 	if err := c.apply(&read); err != nil {
 		return read, err
+	}
+	if c.readsLog() { // these are then the settings for a table that the log cannot serve
+		read.Incremental, read.CheckColumn, read.InsteadOfLog, read.Deletes = "", "", true, !c.NoDeletes
+		return read, read.Validate()
 	}
 	if c.AllowRetention && read.ReconcileInterval == 0 && !read.Deletes { // a topic that forgets rows cannot be compared
 		read.ReconcileInterval = table.Never

@@ -12,9 +12,9 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db/connect"
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/flags"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/target"
 	"github.com/ladle-cdc/ladle/pipeline/verify"
-	"github.com/ladle-cdc/ladle/source/table"
 )
 
 // Verification compares one table with its copies.
@@ -204,7 +204,7 @@ func (s *VerifySpec) warnOfChildren(ctx context.Context, database db.Database) {
 	if _, inheriting := database.(db.Inheriting); !inheriting || s.Table == "" || s.SourcesBeside != nil || len(s.ExcludeChildren) > 0 {
 		return
 	}
-	_, children, _ := table.DescribeTable(ctx, database, s.Table, nil) // the comparison reports a failure
+	_, children, _ := snapshot.DescribeTable(ctx, database, s.Table, nil) // the comparison reports a failure
 	if len(children.Included) > 0 {
 		slog.Warn("the table is read with its children; name those that were copied by themselves with --exclude-children",
 			"children", strings.Join(children.Included, ","))

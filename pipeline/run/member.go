@@ -37,10 +37,10 @@ type member struct {
 	logged  sync.Once // the group's name
 
 	mu            sync.Mutex
-	subscriptions map[string]*subscription
-	changed       chan struct{} // closed, and made again, when what follows changes
-	mustRejoin    bool          // the group has yet to hear of a change in the subscriptions
-	confirmed     time.Time     // the assignment still held then
+	subscriptions map[string]*subscription // by topic
+	changed       chan struct{}            // closed, and made again, when what follows changes
+	mustRejoin    bool                     // the group has yet to hear of a change in the subscriptions
+	confirmed     time.Time                // the assignment still held then
 	failure       error
 }
 
@@ -134,17 +134,21 @@ func (m *member) claim(force bool) (claim kafka.Claim, rejoin bool) {
 		return claim, false
 	}
 	m.mustRejoin = false
-	for _, key := range slices.Sorted(maps.Keys(m.subscriptions)) {
-		s := m.subscriptions[key]
+	offered, held, running := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for _, s := range m.subscriptions {
 		if s.ended && !s.assigned {
 			continue // it has moved since it ended here, and if it came back nobody would run it
 		}
-		claim.Tasks = append(claim.Tasks, key)
-		if !s.assigned && s.revoke == nil {
-			continue
+		offered[s.key] = true
+		held[s.key] = held[s.key] || s.assigned || s.revoke != nil
+		running[s.key] = running[s.key] || !s.ended
+	}
+	claim.Tasks = slices.Sorted(maps.Keys(offered))
+	for _, key := range claim.Tasks {
+		if held[key] {
+			claim.Held = append(claim.Held, key)
 		}
-		claim.Held = append(claim.Held, key)
-		if s.ended {
+		if held[key] && !running[key] {
 			claim.Ended = append(claim.Ended, key)
 		}
 	}
@@ -171,9 +175,9 @@ func (m *member) join(ctx context.Context, claim kafka.Claim) error {
 
 // assign makes those jobs this process's, and revokes the others. It reports whether that changed any.
 func (m *member) assign(keys []string) (changed bool) {
-	for key, s := range m.subscriptions {
+	for _, s := range m.subscriptions {
 		was := s.assigned
-		s.assigned = slices.Contains(keys, key)
+		s.assigned = slices.Contains(keys, s.key)
 		changed = changed || was != s.assigned
 		switch {
 		case s.assigned:

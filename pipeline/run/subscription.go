@@ -25,6 +25,7 @@ const (
 type subscription struct {
 	member    *member
 	job       *pipeline.Job
+	key       string         // jobs with one key are assigned together
 	committed *offsets.Topic // as the group's offsets
 	fencings  []time.Time
 
@@ -36,14 +37,14 @@ type subscription struct {
 }
 
 // subscribe offers to run a job, which all members know by the same key.
-func (m *member) subscribe(key string, job *pipeline.Job) (s *subscription, err error) {
+func (m *member) subscribe(topic, key string, job *pipeline.Job) (s *subscription, err error) {
 	m.update(func() {
-		if m.subscriptions[key] != nil {
-			err = fault.Usagef("topic %s is twice in group %s; give each target a --group of its own, or none", key, m.group.Name)
+		if m.subscriptions[topic] != nil {
+			err = fault.Usagef("topic %s is twice in group %s; give each target a --group of its own, or none", topic, m.group.Name)
 			return
 		}
-		s = &subscription{member: m, job: job}
-		m.subscriptions[key] = s
+		s = &subscription{member: m, job: job, key: key}
+		m.subscriptions[topic] = s
 		m.mustRejoin = true
 	})
 	return s, err

@@ -12,14 +12,13 @@ import (
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/memory"
 	"github.com/ladle-cdc/ladle/internal/status"
-	"github.com/ladle-cdc/ladle/pipeline"
 )
 
 const defaultDiscoverInterval = 10 * time.Second
 
 // Options are how a process supervises its work.
 type Options struct {
-	// Publish, if set, is given each topic of each task before the task starts.
+	// Publish, if set, is given each task that has a topic, before it starts.
 	Publish func(kafka.Config, status.Local)
 	// DiscoverInterval is the time between calls of Work.Discover (10s).
 	DiscoverInterval time.Duration
@@ -31,7 +30,7 @@ func Supervise(ctx context.Context, work Work, options Options) []Result {
 	s := &supervisor{
 		ctx: ctx, options: options, discover: work.Discover,
 		endless: work.Discover != nil || slices.ContainsFunc(work.Tasks, func(t Task) bool { return t.Endless }),
-		byJob:   map[*pipeline.Job]*supervised{}, members: map[groupID]*member{}, watched: map[string]bool{},
+		members: map[groupID]*member{}, watched: map[string]bool{},
 		ended: make(chan *supervised), resets: make(chan topicID),
 	}
 	s.backgroundCtx, s.stopBackground = context.WithCancel(ctx)
@@ -57,7 +56,6 @@ type supervisor struct {
 	endless  bool // it shares its tasks, and follows resets
 
 	tasks   []*supervised
-	byJob   map[*pipeline.Job]*supervised
 	running int
 	members map[groupID]*member
 	watched map[string]bool // the clusters that are watched for resets
@@ -82,14 +80,9 @@ type supervised struct {
 // add starts tasks. Their groups hear of them together, in one rebalance.
 func (s *supervisor) add(tasks []Task) {
 	for _, t := range tasks {
-		s.watchTopics(t)
-		if known := s.byJob[t.Job]; known != nil {
-			known.Topics = slices.Concat(known.Topics, t.Topics)
-			continue
-		}
+		s.watchTopic(t)
 		added := &supervised{Task: t, run: s.subscribe(t)}
 		s.tasks = append(s.tasks, added)
-		s.byJob[t.Job] = added
 		s.start(added)
 	}
 	if s.endless {
@@ -110,7 +103,7 @@ func (s *supervisor) subscribe(t Task) func(context.Context) error {
 	if s.members[id] == nil {
 		s.members[id] = newMember(t.Cluster, t.Group)
 	}
-	subscribed, err := s.members[id].subscribe(t.GroupKey, t.Job)
+	subscribed, err := s.members[id].subscribe(t.Shown.Topic, t.groupKey(), t.Job)
 	switch {
 	case err != nil:
 		t.Fail(err)
@@ -121,14 +114,15 @@ func (s *supervisor) subscribe(t Task) func(context.Context) error {
 	return t.Run
 }
 
-func (s *supervisor) watchTopics(t Task) {
-	for _, topic := range t.Topics {
-		if s.endless {
-			s.watchResets(t.Cluster)
-		}
-		if s.options.Publish != nil {
-			s.options.Publish(t.Cluster, topic)
-		}
+func (s *supervisor) watchTopic(t Task) {
+	if t.Shown.Topic == "" {
+		return
+	}
+	if s.endless {
+		s.watchResets(t.Cluster)
+	}
+	if s.options.Publish != nil {
+		s.options.Publish(t.Cluster, status.Local{Name: t.Shown, Job: t.Job})
 	}
 }
 
@@ -205,10 +199,9 @@ func (s *supervisor) onEnd(t *supervised) {
 
 // restartTasksOf has a topic's tasks open it again after a reset, also those that had failed.
 func (s *supervisor) restartTasksOf(topic topicID) {
-	isTopic := func(local status.Local) bool { return local.Topic == topic.name }
 	for _, t := range s.tasks {
 		switch {
-		case !slices.ContainsFunc(t.Topics, isTopic) || t.Cluster.String() != topic.cluster:
+		case t.Shown.Topic != topic.name || t.Cluster.String() != topic.cluster:
 		case t.stop == nil:
 			s.start(t)
 		default:

@@ -39,7 +39,7 @@ func (p *probe) task(name string) Task {
 
 func (p *probe) taskOn(cluster kafka.Config, name string) Task {
 	t := p.task(name)
-	t.Cluster, t.Topics = cluster, []status.Local{{Name: status.Name{Topic: name}, Job: t.Job}}
+	t.Cluster, t.Shown = cluster, status.Name{Topic: name}
 	return t
 }
 
@@ -127,13 +127,11 @@ func TestWorkWithAnEndReturnsItsSummaries(t *testing.T) {
 	}
 }
 
-func TestDiscoveredTasksStartAndTopicsJoinARunningJob(t *testing.T) {
+func TestDiscoveredTasksStart(t *testing.T) {
 	cluster := startBroker(t)
 	shared, late := &probe{err: errEndless}, &probe{err: errEndless}
 	first := shared.taskOn(cluster, "a")
-	joining := first
-	joining.Topics = []status.Local{{Name: status.Name{Topic: "b"}, Job: first.Job}}
-	pending := []Task{joining, late.taskOn(cluster, "c")}
+	pending := []Task{late.taskOn(cluster, "b")}
 	var published []string
 	stop := start(t, Work{Tasks: []Task{first}, Discover: func() (found []Task) {
 		found, pending = pending, nil
@@ -142,9 +140,9 @@ func TestDiscoveredTasksStartAndTopicsJoinARunningJob(t *testing.T) {
 	eventually(t, "both jobs run", func() bool { return shared.running.Load() == 1 && late.running.Load() == 1 })
 
 	requestReset(t, cluster, "b")
-	eventually(t, "the job restarts for the topic that joined it", func() bool { return shared.starts.Load() == 2 })
-	if results := stop(); len(results) != 2 || !slices.Equal(published, []string{"a", "b", "c"}) || late.starts.Load() != 1 {
-		t.Errorf("got %d results, the topics %v and %d starts of the other job", len(results), published, late.starts.Load())
+	eventually(t, "the later job restarts for its topic", func() bool { return late.starts.Load() == 2 })
+	if results := stop(); len(results) != 2 || !slices.Equal(published, []string{"a", "b"}) || shared.starts.Load() != 1 {
+		t.Errorf("got %d results, the topics %v and %d starts of the other job", len(results), published, shared.starts.Load())
 	}
 }
 
@@ -174,7 +172,7 @@ func TestMembersShareTasksAndTakeThemOver(t *testing.T) {
 		for i, name := range []string{"a", "b"} {
 			probes[process][i].err = errEndless
 			task := probes[process][i].taskOn(cluster, name)
-			task.Group, task.GroupKey = kafka.Group{Name: "group", SessionTimeout: 10 * time.Second}, name
+			task.Group = kafka.Group{Name: "group", SessionTimeout: 10 * time.Second}
 			work.Tasks = append(work.Tasks, task)
 		}
 		stops[process] = start(t, work, Options{})
@@ -191,7 +189,7 @@ func TestOneKeyTwiceInAGroupFails(t *testing.T) {
 	cluster := startBroker(t)
 	tasks := []Task{new(probe).taskOn(cluster, "a"), new(probe).taskOn(cluster, "a")}
 	for i := range tasks {
-		tasks[i].Group, tasks[i].GroupKey = kafka.Group{Name: "group", SessionTimeout: 10 * time.Second}, "a"
+		tasks[i].Group = kafka.Group{Name: "group", SessionTimeout: 10 * time.Second}
 	}
 	results := Supervise(t.Context(), Work{Tasks: tasks}, Options{})
 	kafkatest.Must(t, results[0].Err)

@@ -17,25 +17,29 @@ import (
 // Task is a job, with what the supervisor must know about it.
 type Task struct {
 	*pipeline.Job
-	// Cluster holds the task's topics and its group, if it has any.
+	// Shown has the topic that the job writes or reads, if any. A reset of it restarts the job.
+	Shown   status.Name
 	Cluster kafka.Config
-	// Topics has an entry for each topic that the job writes or reads. Each is shown
-	// by ladle status, and a reset of any restarts the job.
-	Topics []status.Local
 	// Group is zero if the task is in none.
 	Group kafka.Group
-	// GroupKey is the name by which the group's members know the task. In a group
-	// that consumes, it is the topic whose offsets are committed.
-	GroupKey string
+	// Stream names the log stream that the job is part of, if any. The group assigns all its jobs to one member.
+	Stream string
 	// Complete, if set, is called once the job has succeeded, and may add to its summary.
 	Complete func(*Summary) error
+}
+
+// groupKey is the name by which the group's members know the task. No topic's name has a colon.
+func (t Task) groupKey() string {
+	if t.Stream != "" {
+		return "stream:" + t.Stream
+	}
+	return t.Shown.Topic
 }
 
 // Work is the tasks of a process.
 type Work struct {
 	Tasks []Task
-	// Discover, if set, is called at intervals, and gives the tasks of the tables and
-	// topics that are new. A task whose Job was given before only adds its Topics to that job.
+	// Discover, if set, is called at intervals, and gives the tasks of the tables and topics that are new.
 	Discover func() []Task
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/compare"
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 	sinktable "github.com/ladle-cdc/ladle/sink/table"
@@ -36,7 +37,7 @@ func openDatabase(ctx context.Context, config table.Config, side compare.Side) (
 	}
 	d := &database{config: config, side: side, table: plan.Table}
 	if config.Query == "" {
-		d.relation, _, err = table.DescribeTable(ctx, config.Database, config.Table, config.Chosen)
+		d.relation, _, err = snapshot.DescribeTable(ctx, config.Database, config.Table, config.Chosen)
 	} else {
 		d.relation, err = config.Database.DescribeQuery(ctx, source.Query)
 	}

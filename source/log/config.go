@@ -20,8 +20,6 @@ type StreamConfig struct {
 	Server         snapshot.Server
 	// Once ends all tables together, when each has all that was visible after its snapshot.
 	Once bool
-	// Pace, if set, waits until --max-rate allows that many rows.
-	Pace func(ctx context.Context, rows int) error
 }
 
 // Config says how one table is followed.
@@ -32,6 +30,8 @@ type Config struct {
 	SoftDeleteColumn string
 	Workers          int
 	MaxRate          int // sizes chunks, and paces a round's scan
+	// Pace, if set, waits until --max-rate allows that many rows.
+	Pace func(ctx context.Context, rows int) error
 
 	// NoDeletes keeps the rows that the table has lost.
 	NoDeletes bool

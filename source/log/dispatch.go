@@ -274,8 +274,8 @@ func (d *dispatcher) write(heldBack int64) error {
 	if !d.moved {
 		return nil
 	}
-	if pace := d.stream.config.Pace; pace != nil {
-		if err := pace(d.life, d.rows); err != nil {
+	for _, m := range d.gathered {
+		if err := m.pace(d.life, m.changes.batch.Len()); err != nil {
 			return err
 		}
 	}

@@ -203,10 +203,10 @@ func (m *member) markRead(b *schemas.Batch) {
 }
 
 func (m *member) pace(ctx context.Context, rows int) error {
-	if pace := m.table.stream.config.Pace; pace != nil {
-		return pace(ctx, rows)
+	if m.config.Pace == nil {
+		return nil
 	}
-	return nil
+	return m.config.Pace(ctx, rows)
 }
 
 func (m *member) log() db.Log { return m.table.stream.config.Log }

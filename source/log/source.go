@@ -88,6 +88,10 @@ func (s *Source) openFallback(ctx context.Context, reason string) (stream.Plan, 
 		return plan, fmt.Errorf("the log cannot serve table %s, because %s; and it cannot be followed by reconciling either: %w", s.shape.Out.Name, reason, err)
 	}
 	slog.Info("followed by reconciling, and not through the log", "table", s.shape.Out.Name, "cause", reason)
+	resume := plan.Resume
+	plan.Resume = func(ctx context.Context, from offsets.Position) error {
+		return cmp.Or(resume(ctx, from), s.checkDeletes(from))
+	}
 	plan.Summary += "\nchanges: found by comparing the table with its topic from time to time. The log cannot serve it, because " + reason
 	return plan, nil
 }
@@ -120,9 +124,14 @@ func (s *Source) resume(ctx context.Context, from offsets.Position) error {
 	if err := s.job().CheckSame(stored); err != nil {
 		return fmt.Errorf("table %s: %w", name, err)
 	}
-	if !from.Table.Deletes && !s.config.Deletes && !s.config.NoDeletes {
+	return s.checkDeletes(from)
+}
+
+// checkDeletes keeps the default from deleting rows that a topic may hold on purpose.
+func (s *Source) checkDeletes(from offsets.Position) error {
+	if from.Table != nil && !from.Table.Deletes && !s.config.Deletes && !s.config.NoDeletes && len(s.shape.Out.Key) > 0 {
 		return fmt.Errorf("table %s: its topic was filled without deletes, so it may hold rows that the table has lost; "+
-			"give --deletes to delete those and all later ones, or --no-deletes to keep them", name)
+			"give --deletes to delete those and all later ones, or --no-deletes to keep them", s.shape.Out.Name)
 	}
 	return nil
 }

@@ -83,6 +83,9 @@ func (t *Table) NewSource() stream.Source {
 	return &Source{table: t, config: t.config}
 }
 
+// Preview makes a source that is only opened, to learn the shape of the topic's rows.
+func (t *Table) Preview() stream.Source { return &Source{table: t, config: t.config} }
+
 // Ended says that the job makes no further attempt for now, so the stream need not wait for it.
 // Stopped means that it was told to, and did not fail.
 func (t *Table) Ended(stopped bool) {

@@ -37,10 +37,10 @@ func (s *Source) keylessRowChanged(v offsets.Value) error {
 
 // resume checks a stored position before the sink takes over its topic.
 func (s *Source) resume(ctx context.Context, from offsets.Position) error {
-	if from.Table != nil && from.Table.Mutable && len(s.Out.Key) > 0 {
+	if from.Table != nil && (from.Table.Mutable || from.Table.Log != nil) && len(s.Out.Key) > 0 {
 		s.Out.Mutable = true
 	}
-	return cmp.Or(s.server().Check(ctx, s.Out.Name, from), s.CheckChildren(from, s.Topic))
+	return cmp.Or(s.server().Check(ctx, s.Out.Name, from), s.CheckChildren(from, s.Topic), s.checkFromLog(from))
 }
 
 // keepsEveryRecord reports whether a second record of a key would be a second row in the targets.

@@ -75,6 +75,12 @@ type Config struct {
 	SoftDeleteColumn  string
 	MaxRate           int // sizes chunks, and paces a round's scan, whose rows do not pass the pipeline
 
+	// FromLog lets the source go on with a topic that a log stream has filled.
+	FromLog bool
+	// InsteadOfLog is for a table that the log cannot serve. It is followed by reconciling,
+	// whatever filled its topic before, and Deletes applies only if it has a key.
+	InsteadOfLog bool
+
 	// Once stops polling when all that is visible has been sent.
 	Once bool
 	// Import is for a sink that keeps no history. There is no polling: an
@@ -95,8 +101,10 @@ func (c Config) Validate() error {
 		return fault.Usagef("nothing to read; give --table or --query")
 	case c.Table != "" && c.Query != "":
 		return fault.Usagef("--table and --query both say what to read; give one of them")
+	case c.Incremental == "log":
+		return fault.Usagef("--incremental log is for ladle source, which publishes to a topic; an import takes append or lastmodified")
 	case c.Incremental != "" && c.Incremental != Append && c.Incremental != LastModified:
-		return fault.Usagef("--incremental is %q; it must be append or lastmodified", c.Incremental)
+		return fault.Usagef("--incremental is %q; it must be append or lastmodified, or for a source log", c.Incremental)
 	case c.Incremental != "" && c.CheckColumn == "":
 		return fault.Usagef("--incremental needs --check-column, a column whose values rise with time")
 	case c.Incremental == "" && (c.CheckColumn != "" || c.LastValue != ""):
@@ -105,7 +113,7 @@ func (c Config) Validate() error {
 		return fault.Usagef("--num-mappers is %d; it must be from 1 to %d", c.Workers, MaxWorkers)
 	case c.MaxSkew < 0 || c.PollInterval < 0:
 		return fault.Usagef("--max-skew and --poll-interval cannot be negative")
-	case c.Deletes && c.ReconcileInterval == Never:
+	case c.Deletes && c.ReconcileInterval == Never && !c.InsteadOfLog:
 		return fault.Usagef("--deletes are found by reconciling, so leave out --reconcile-interval never")
 	}
 	return nil
@@ -115,7 +123,7 @@ func (c Config) Validate() error {
 func (c Config) Follows() bool { return c.Incremental != "" || c.asksToReconcile() }
 
 func (c Config) asksToReconcile() bool {
-	return c.ReconcileInterval > 0 || c.Deletes ||
+	return c.ReconcileInterval > 0 || c.Deletes || c.InsteadOfLog ||
 		c.SoftDeleteColumn != "" && c.Incremental != LastModified && c.ReconcileInterval != Never // no poll sees the flag set
 }
 
@@ -126,6 +134,9 @@ const MaxWorkers = 256
 
 func (c Config) withDefaults() Config {
 	c.Workers = cmp.Or(c.Workers, 4)
+	if c.InsteadOfLog { // nothing else would bring a change
+		c.ReconcileInterval = max(c.ReconcileInterval, 0)
+	}
 	c.PollInterval = cmp.Or(c.PollInterval, time.Second)
 	c.MaxDeletePercent = cmp.Or(c.MaxDeletePercent, 10)
 	c.smallRows = cmp.Or(c.smallRows, 5_000)

@@ -22,6 +22,7 @@ func (s *Source) Open(ctx context.Context) (plan stream.Plan, err error) {
 	if s.Shape, err = describe(ctx, s.Config); err != nil {
 		return plan, err
 	}
+	s.Deletes = s.deletesFrom(s.Shape)
 	if s.SplitBy != "" {
 		if at, err := s.findColumn(s.SplitBy); err == nil {
 			s.splitBy = &s.Relation.Table.Columns[at]

@@ -109,7 +109,7 @@ func (p *polling) follow() error {
 		return err
 	}
 	stream.Enter(ctx, stream.Polling)
-	reconciler, stop := s.startReconciling(ctx, p, !s.Once && s.ReconcileInterval != Never)
+	reconciler, stop := s.startReconciling(ctx, p, !s.Once && (s.ReconcileInterval != Never || p.position.RoundOwed))
 	defer stop()
 	var pace pacer
 	for start := time.Now(); ; {

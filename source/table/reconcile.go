@@ -41,6 +41,7 @@ type reconciler struct {
 	steps   chan func()
 	ended   chan error
 	warning string
+	owed    bool // as offsets.Table.RoundOwed
 }
 
 // startReconciling runs rounds until stop is called, or with Once a single one.
@@ -49,6 +50,7 @@ func (s *Source) startReconciling(ctx context.Context, loop *polling, active boo
 	r := &reconciler{Source: s, loop: loop, steps: make(chan func()), ended: make(chan error, 1)}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
+	r.owed = loop.position.RoundOwed
 	if last := loop.position.Reconciled; active {
 		running.Go(func() { r.ended <- r.run(ctx, last) })
 	}
@@ -116,6 +118,15 @@ func (r *reconciler) run(ctx context.Context, last *offsets.Round) (err error) {
 		_, err := r.takeTurn(ctx, true)
 		return err
 	}
+	if r.owed {
+		if _, err := r.takeTurn(ctx, true); err != nil {
+			return err
+		}
+		if r.ReconcileInterval == Never {
+			<-ctx.Done()
+			return context.Cause(ctx)
+		}
+	}
 	if last == nil {
 		last = &offsets.Round{Ended: time.Now(), Took: time.Duration(r.estimate) * guessedRowCost}
 	}
@@ -181,6 +192,13 @@ func (r *reconciler) takeTurn(ctx context.Context, asked bool) (took time.Durati
 	if err = round.run(ctx); round.miscounted {
 		round.withheld = 0
 		err = round.run(ctx)
+	}
+	if err == nil && r.owed {
+		r.owed = false
+		err = r.betweenPolls(ctx, func() error {
+			r.loop.position.RoundOwed = false
+			return r.loop.Save(true)
+		})
 	}
 	took = time.Since(began)
 	stream.Tell(ctx, func(state *stream.State) {

@@ -97,6 +97,7 @@ func (s *Source) runStream(ctx context.Context, from offsets.Position) error {
 		return err
 	}
 	s.NoteChildren(s.Database, &position)
+	position.Deletes = s.Deletes
 	position.Mutable = s.Incremental == Append && s.Out.Mutable
 	if position.Snapshot != nil {
 		s.snapshotRows.Store(position.Snapshot.Rows)
@@ -116,6 +117,7 @@ func (s *Source) runStream(ctx context.Context, from offsets.Position) error {
 		slog.Info("the topic already has the whole snapshot; without --incremental there is no more to do", "table", s.Out.Name)
 	}
 	reconciles := s.asksToReconcile() && (!s.Once || from.Table != nil) // a snapshot just taken has nothing to mend
+	reconciles = reconciles || position.RoundOwed
 	if position.Poll != nil {
 		hasNulls := s.warnOfBlindSpots(ctx)
 		if hasNulls && s.keepsEveryRecord() {
@@ -168,6 +170,9 @@ func (s *Source) finishSnapshot(ctx context.Context, position offsets.Table) (_ 
 
 // startingPosition checks a stored position, or makes the first.
 func (s *Source) startingPosition(ctx context.Context, from offsets.Position) (position offsets.Table, err error) {
+	if s.takesOver(from) {
+		return s.takeOver(ctx, *from.Table)
+	}
 	if from.Table != nil {
 		if err := s.job().CheckSame(from.Table.Job); err != nil {
 			return position, fmt.Errorf("table %s: %w"+remedy.ResetEffect, s.Out.Name, err)

@@ -20,6 +20,7 @@ func describe(ctx context.Context, c Config) (snapshot.Shape, error) {
 	if err != nil {
 		return s, err
 	}
+	c.Deletes = c.deletesFrom(s)
 	changes := c.Incremental == LastModified || c.sendsTombstones() || c.Incremental == "" && c.asksToReconcile()
 	// An import replaces rows only when asked to merge.
 	s.Out.Mutable = len(c.MergeKey) > 0 && (c.Import || !s.KeyIsUnique()) ||
@@ -28,6 +29,10 @@ func describe(ctx context.Context, c Config) (snapshot.Shape, error) {
 		return s, fault.Usagef("table %s has no key among the columns read, so a delete cannot name its row; give --merge-key", s.Out.Name)
 	}
 	return s, nil
+}
+
+func (c Config) deletesFrom(s snapshot.Shape) bool {
+	return c.Deletes && (!c.InsteadOfLog || len(s.Out.Key) > 0)
 }
 
 func (s *Source) openDeleteFlag() error {
@@ -47,6 +52,3 @@ func (s *Source) chunking(filter string) snapshot.Chunking {
 func (s *Source) server() snapshot.Server {
 	return snapshot.Server{Identity: s.Observer.identity, Address: s.Address, MovedFrom: s.MovedFrom}
 }
-
-// DescribeTable is snapshot.DescribeTable.
-var DescribeTable = snapshot.DescribeTable
