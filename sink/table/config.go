@@ -34,6 +34,8 @@ type Config struct {
 	MaxConnections int
 	// Connections, if set, limits those of all sinks of topics that share it.
 	Connections *Connections
+	// Retries is the same for all attempts of one job. It may be nil for a job that makes only one.
+	Retries *RetryState
 
 	// Shared lets a topic begin to fill a table that another topic feeds.
 	Shared bool

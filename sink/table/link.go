@@ -265,7 +265,8 @@ func (s *Sink) waitForParent(err error) error {
 	if !s.streams() || !causeIs(err, db.ForeignKey) {
 		return nil
 	}
-	if limit := cmp.Or(s.config.ParentWait, defaultParentWait); s.setbacks().orphanWait() < limit {
+	waited, limit := s.config.Retries.noteMissingParent(), cmp.Or(s.config.ParentWait, defaultParentWait)
+	if waited < limit {
 		return fault.Transient(fmt.Errorf("waiting up to %s for the other side of a foreign key: %w", limit, err))
 	}
 	return nil

@@ -401,7 +401,7 @@ func (s *Sink) prepareLanes(ctx context.Context) (err error) {
 func (s *Sink) mayLoadInParallel() bool {
 	r := s.route
 	switch {
-	case s.syntax.OneWriter || r.target.SelfReferencing || s.config.Replay || s.setbacks().serial():
+	case s.syntax.OneWriter || r.target.SelfReferencing || s.config.Replay || s.config.Retries.needsOneConnection():
 		return false
 	case s.streams():
 		return r.mode == Insert || r.unique

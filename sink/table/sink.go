@@ -78,6 +78,9 @@ func New(c Config) (*Sink, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
+	if c.Retries == nil {
+		c.Retries = new(RetryState)
+	}
 	s := &Sink{config: c, syntax: c.Database.Syntax().WithDefaults()}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
@@ -223,7 +226,7 @@ func (s *Sink) commitLink(ctx context.Context, l *link, p *offsets.Topic, moves 
 	}
 	crash.Point("table-after-commit")
 	if s.streams() && l.stats != (Stats{}) {
-		s.setbacks().noteProgress()
+		s.config.Retries.noteCommit()
 	}
 	s.mu.Lock()
 	s.stats = s.stats.Add(l.stats)
@@ -306,7 +309,7 @@ func (s *Sink) explain(ctx context.Context, err error) error {
 		return nil
 	}
 	if errors.Is(err, db.ErrLocked) && len(s.links) > 1 {
-		s.setbacks().noteLocked()
+		s.config.Retries.noteLockTimeout()
 		if !s.streams() {
 			err = fmt.Errorf("%w; two workers may have sent the same key, which -m 1 would name", err)
 		}

@@ -145,6 +145,7 @@ func TestParallelLanes(t *testing.T) {
 
 // persist does what the pipeline does about transient errors, and counts the attempts.
 func (s server) persist(c Config, t *schemas.Table, partitions int, work func(*job) error) (attempts int, err error) {
+	c.Retries = new(RetryState)
 	for {
 		attempts++
 		j, err := s.start(c, topic(t, partitions))

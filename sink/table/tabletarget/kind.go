@@ -112,6 +112,7 @@ func NewWriter(config table.Config) (target.Writer, error) {
 	if _, err := table.New(config); err != nil {
 		return target.Writer{}, err
 	}
+	config.Retries = new(table.RetryState)
 	var earlier table.Stats
 	var current *table.Sink
 	total := func() table.Stats {
