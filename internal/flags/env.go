@@ -36,13 +36,18 @@ type Process struct {
 	Secrets *secrets.Reader
 	// FileMemory is the budget of all writers of part-files.
 	FileMemory *partfiles.Memory
+	// kafka has the connections and limits of all Kafka clients.
+	kafka *kafka.Shared
 	// clusters lets the entries of a pipeline file share one prompt and one Kerberos login.
 	clusters map[connectionKey]kafka.Config
 }
 
 // NewProcess is called once.
 func NewProcess(reader *secrets.Reader) *Process {
-	return &Process{Secrets: reader, FileMemory: partfiles.NewMemory(), clusters: map[connectionKey]kafka.Config{}}
+	return &Process{
+		Secrets: reader, FileMemory: partfiles.NewMemory(),
+		kafka: kafka.NewShared(), clusters: map[connectionKey]kafka.Config{},
+	}
 }
 
 // Has reports whether any of those flags was given.

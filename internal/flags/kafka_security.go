@@ -69,6 +69,7 @@ func (f KafkaSecurity) connection(ctx context.Context, env Env, brokers string) 
 		err = fault.Usagef("a Kafka password needs --kafka-username, and --kafka-sasl with PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
 	}
 	if err == nil {
+		config.Shared = env.kafka
 		env.clusters[key] = config
 	}
 	return config, err

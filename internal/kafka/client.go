@@ -22,6 +22,9 @@ type Config struct {
 
 	// SchemaRegistry is the cluster's, or nil. Only package registry talks to it.
 	SchemaRegistry *sr.Client
+
+	// Shared is the process's. With nil, the client shares nothing with any other.
+	Shared *Shared `json:"-"`
 }
 
 func (c Config) String() string { return strings.Join(c.Brokers, ",") }
@@ -47,6 +50,7 @@ func (c Config) Validate() error {
 type Client struct {
 	*pool
 	config  Config
+	shared  *Shared
 	closing sync.Once
 
 	mu           sync.Mutex
@@ -57,8 +61,12 @@ type Client struct {
 
 // NewClient does no I/O.
 func NewClient(config Config) *Client {
+	shared := config.Shared
+	if shared == nil {
+		shared = NewShared()
+	}
 	return &Client{
-		pool: joinPool(config), config: config,
+		pool: shared.joinPool(config), config: config, shared: shared,
 		leaders: map[[16]byte][]leader{}, epochs: map[[16]byte][]int32{}, coordinators: map[string]string{},
 	}
 }
@@ -67,7 +75,7 @@ func NewClient(config Config) *Client {
 func (c *Client) SchemaRegistry() *sr.Client { return c.config.SchemaRegistry }
 
 // Close ends the connections, unless other clients share them.
-func (c *Client) Close() { c.closing.Do(c.leave) }
+func (c *Client) Close() { c.closing.Do(func() { c.shared.leavePool(c.pool) }) }
 
 // refusal is an error code from a broker.
 type refusal struct {

@@ -12,12 +12,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/createtopics"
-	"golang.org/x/sync/semaphore"
 )
-
-// creations bounds what the process is creating at once. Asked for hundreds of topics, a busy broker
-// shows the last only after patience has run out, and it refuses a request of over 10,000 partitions.
-var creations = semaphore.NewWeighted(mostNewPartitions)
 
 const mostNewTopics, mostNewPartitions = 64, 4096
 
@@ -40,7 +35,7 @@ func (c *Client) EnsureSpec(ctx context.Context, spec TopicSpec) (*Topic, error)
 	if topic != nil || err != nil {
 		return topic, err
 	}
-	release, err := reserveCreation(ctx, spec)
+	release, err := c.shared.reserveCreation(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -84,9 +79,9 @@ func (c *Client) CheckCreate(ctx context.Context, spec TopicSpec) (Settings, err
 	return plan.effective, nil
 }
 
-func reserveCreation(ctx context.Context, spec TopicSpec) (release func(), _ error) {
+func (s *Shared) reserveCreation(ctx context.Context, spec TopicSpec) (release func(), _ error) {
 	weight := int64(min(max(spec.Partitions, mostNewPartitions/mostNewTopics), mostNewPartitions))
-	return func() { creations.Release(weight) }, creations.Acquire(ctx, weight)
+	return func() { s.creations.Release(weight) }, s.creations.Acquire(ctx, weight)
 }
 
 // creation is one topic's part of a request.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,10 +28,6 @@ var (
 	errLogRewritten = errors.New("the log no longer has the batch that was read last")
 )
 
-// followers has a *follower for each logName, shared by all clients, so that
-// many tables do not each read the whole of a log.
-var followers sync.Map
-
 type logName struct{ brokers, topic string }
 
 // follower keeps a view of every key of one log.
@@ -49,8 +44,8 @@ type follower struct {
 }
 
 func (c *Client) follower(log string) *follower {
-	f, _ := followers.LoadOrStore(logName{c.config.String(), log}, &follower{turn: make(chan struct{}, 1)})
-	return f.(*follower)
+	f, _ := c.shared.followers.LoadOrStore(logName{c.config.String(), log}, &follower{turn: make(chan struct{}, 1)})
+	return f
 }
 
 func (f *follower) latest(ctx context.Context, c *Client, log *Topic, wanted func(key []byte) bool) ([]Entry, error) {

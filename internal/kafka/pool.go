@@ -34,32 +34,28 @@ type poolKey struct {
 	login   *Login
 }
 
-var (
-	poolsLock sync.Mutex
-	pools     = map[poolKey]*pool{}
-)
-
-func joinPool(config Config) *pool {
-	poolsLock.Lock()
-	defer poolsLock.Unlock()
+func (s *Shared) joinPool(config Config) *pool {
+	s.poolsLock.Lock()
+	defer s.poolsLock.Unlock()
 	key := poolKey{config.String(), config.TLS, config.Login}
-	if pools[key] == nil {
-		pools[key] = &pool{key: key, access: config, known: slices.Clone(config.Brokers), idle: map[string][]*conn{}}
+	if s.pools[key] == nil {
+		s.pools[key] = &pool{key: key, access: config, known: slices.Clone(config.Brokers), idle: map[string][]*conn{}}
 	}
-	p := pools[key]
+	p := s.pools[key]
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	p.clients++
 	return p
 }
 
-func (p *pool) leave() {
-	poolsLock.Lock()
-	defer poolsLock.Unlock()
+func (s *Shared) leavePool(p *pool) {
+	s.poolsLock.Lock()
+	defer s.poolsLock.Unlock()
 	p.lock.Lock()
 	defer p.lock.Unlock()
-	if p.clients--; p.clients == 0 {
-		delete(pools, p.key)
+	p.clients--
+	if p.clients == 0 {
+		delete(s.pools, p.key)
 		for address := range p.idle {
 			p.dropIdle(address)
 		}

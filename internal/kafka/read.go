@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -30,15 +29,12 @@ const (
 	fetchWait = 10 * time.Second
 )
 
-// readings counts the calls of Read that are under way.
-var readings atomic.Int64
-
 // fetchBuffers pass from readings that have ended to those that begin.
 var fetchBuffers = typed.Pool[*[]byte]{New: func() *[]byte { return new([]byte) }}
 
 // Crowded reports whether the process has so many readings that one which has
 // caught up should let go of its buffers.
-func Crowded() bool { return readings.Load() > allFetchBytes/fetchBytes }
+func (c *Client) Crowded() bool { return c.shared.readings.Load() > allFetchBytes/fetchBytes }
 
 // ErrOutOfRange means that a partition does not hold the offset that was due.
 var ErrOutOfRange error = kafkago.OffsetOutOfRange
@@ -78,8 +74,8 @@ type reader struct {
 // Read fetches from all the partitions' leaders at once, and follows them when they move.
 // If a new leader lacks records that were read, the error is a transient *Truncation.
 func (c *Client) Read(ctx context.Context, reading Reading) error {
-	readings.Add(1)
-	defer readings.Add(-1)
+	c.shared.readings.Add(1)
+	defer c.shared.readings.Add(-1)
 	r := &reader{Reading: reading, client: c, next: slices.Clone(reading.From)}
 	if r.To == nil {
 		r.To = slices.Repeat([]int64{math.MaxInt64}, len(r.From))
@@ -121,7 +117,7 @@ func (r *reader) readFromLeaders(ctx context.Context) error {
 			defer func() { fetchBuffers.Put(new(reuse(buffer))) }()
 			withinQuota := fetchBytes
 			for wait := time.Duration(0); len(partitions) > 0; wait = fetchWait {
-				size := min(fetchBytes, allFetchBytes/int(readings.Load()))
+				size := min(fetchBytes, allFetchBytes/int(r.client.shared.readings.Load()))
 				if r.raw { // it keeps little, and soon ends
 					size = max(size, partitionFetchBytes)
 				}
@@ -132,7 +128,7 @@ func (r *reader) readFromLeaders(ctx context.Context) error {
 				}
 				r.mu.Lock()
 				err := r.passOn(response, partitions)
-				if err == nil && Crowded() && r.atEnd(response) && len(r.unfinished(partitions)) > 0 {
+				if err == nil && r.client.Crowded() && r.atEnd(response) && len(r.unfinished(partitions)) > 0 {
 					buffer, r.records = nil, Records{}
 				}
 				if err == nil && wait == 0 {

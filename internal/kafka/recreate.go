@@ -57,7 +57,7 @@ func (c *Client) CheckRecreate(ctx context.Context, old *Topic, spec TopicSpec) 
 // planReplacement plans under another name, since a broker checks the
 // right to create a topic that exists, but does not look at its settings.
 func (c *Client) planReplacement(ctx context.Context, spec TopicSpec) (topicPlan, error) {
-	release, err := reserveCreation(ctx, spec)
+	release, err := c.shared.reserveCreation(ctx, spec)
 	if err != nil {
 		return topicPlan{}, err
 	}

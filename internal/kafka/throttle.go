@@ -25,9 +25,6 @@ const (
 	throttleLogInterval = time.Minute
 )
 
-// quotas has a *quota for each quotaKey. They outlast the clients, since the next attempt of a job must know.
-var quotas sync.Map
-
 type quotaKey struct {
 	brokers string
 	setting string
@@ -48,8 +45,8 @@ type quota struct {
 }
 
 func (c *Client) quota(setting string) *quota {
-	q, _ := quotas.LoadOrStore(quotaKey{c.config.String(), setting}, &quota{setting: setting})
-	return q.(*quota)
+	q, _ := c.shared.quotas.LoadOrStore(quotaKey{c.config.String(), setting}, &quota{setting: setting})
+	return q
 }
 
 // exceeded notes that a broker has asked for a wait.

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -22,25 +21,6 @@ type Foreign struct {
 	Key    *Part // of the first record that has a key, or nil
 
 	failure error // why the first value that was met cannot be read
-}
-
-// met holds, by topic id, the ids that readers have met in records. A subject
-// need not list them, and the attempt after a change of shape must still know them.
-var met = struct {
-	sync.Mutex
-	ids map[string][]int
-}{ids: map[string][]int{}}
-
-// meet adds to the ids met in a topic, and gives them all.
-func meet(topic *kafka.Topic, ids ...int) []int {
-	met.Lock()
-	defer met.Unlock()
-	for _, id := range ids {
-		if !slices.Contains(met.ids[topic.ID()], id) {
-			met.ids[topic.ID()] = append(met.ids[topic.ID()], id)
-		}
-	}
-	return slices.Clone(met.ids[topic.ID()])
 }
 
 // sampleSize is how many of a partition's first records show what a topic holds.
@@ -95,7 +75,7 @@ func LoadForeign(ctx context.Context, client *kafka.Client, topic *kafka.Topic) 
 		}
 		value, err := decoder.Value(ctx, record.Value)
 		if err == nil && value.problem == nil {
-			meet(topic, value.ID)
+			client.NoteSchemaIDs(topic, value.ID)
 		} else if err == nil && f.failure == nil {
 			f.failure = fmt.Errorf("%s: the value cannot be read: %w", Where(topic.Name, partition, record.Offset), value.problem)
 		}
@@ -105,7 +85,7 @@ func LoadForeign(ctx context.Context, client *kafka.Client, topic *kafka.Topic) 
 		return nil, err
 	}
 	ids, err := subjectIDs(ctx, remote, topic.Name+"-value")
-	for _, id := range append(ids, meet(topic)...) {
+	for _, id := range append(ids, client.NoteSchemaIDs(topic)...) {
 		value, err := decoder.part(ctx, partName{id: id})
 		if err != nil {
 			return nil, err

@@ -92,7 +92,7 @@ func (r *foreignReader) hasKey(value *schemas.Table) bool {
 }
 
 func (r *foreignReader) learn(ctx context.Context, id int) error {
-	meet(r.Topic, id)
+	r.client.NoteSchemaIDs(r.Topic, id)
 	foreign, err := LoadForeign(ctx, r.client, r.Topic)
 	if err != nil {
 		return err

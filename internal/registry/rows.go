@@ -105,7 +105,7 @@ func (r *rowReader) flush(partition int, next int64, atEnd bool) error {
 	if r.batch.Reset(); cap(r.batch.Data) > 4*schemas.BatchBytes {
 		r.batch.Data = nil // do not keep what one huge row needed
 	}
-	if atEnd && r.To == nil && kafka.Crowded() {
+	if atEnd && r.To == nil && r.client.Crowded() {
 		*r.batch = schemas.Batch{Table: r.batch.Table}
 	}
 	return err

@@ -54,7 +54,7 @@ func On(t testing.TB, brokers ...string) *Topic {
 	t.Helper()
 	admin, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.RequestRetries(0))
 	Must(t, err)
-	topic := &Topic{Name: testenv.Name(t), Config: kafka.Config{Brokers: brokers}, t: t, admin: admin}
+	topic := &Topic{Name: testenv.Name(t), Config: kafka.Config{Brokers: brokers, Shared: kafka.NewShared()}, t: t, admin: admin}
 	topic.Client = kafka.NewClient(topic.Config)
 	t.Cleanup(func() {
 		_ = topic.delete() // it may never have been created
