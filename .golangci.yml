@@ -8,6 +8,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forcetypeassert
     - misspell
     - nilerr
     - nolintlint
@@ -17,6 +18,9 @@ linters:
     - wastedassign
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: _test\.go
+        linters: [forcetypeassert]
 formatters:
   enable: [gofmt]
 issues:

@@ -16,12 +16,9 @@ import (
 // commandLine is what was typed, with Sqoop's spellings turned into kong's.
 type commandLine struct {
 	sqoop.Line
+	global *globalFlags
 	parser *kong.Kong
 	parsed *kong.Context
-}
-
-func (line *commandLine) global() *globalFlags {
-	return line.parser.Model.Target.Addr().Interface().(*globalFlags)
 }
 
 // selected is a pointer to the command that was typed.
@@ -58,34 +55,34 @@ func isStoredIn(flag *kong.Flag, parts ...any) bool {
 	})
 }
 
-// translate also gives the parser, which has the flags of the command that was typed.
-func (a *app) translate(typed []string) (sqoop.Line, *kong.Kong, error) {
+// translate gives a line that is not parsed yet. Its parser has the flags of the command that was typed.
+func (a *app) translate(typed []string) (commandLine, error) {
 	typed, err := sqoop.ExpandOptionsFiles(typed)
 	if err != nil {
-		return sqoop.Line{}, nil, err
+		return commandLine{}, err
 	}
-	parser := a.newParser(typed)
-	line, err := sqoop.Translate(parser.Model, typed)
-	return line, parser, err
+	line := commandLine{global: new(globalFlags)}
+	line.parser = a.newParser(line.global, typed)
+	line.Line, err = sqoop.Translate(line.parser.Model, typed)
+	return line, err
 }
 
 var errHelpShown = errors.New("help was shown")
 
 // parse reads and checks a command line, in Ladle's spelling or Sqoop's.
 func (a *app) parse(typed []string) (commandLine, error) {
-	translated, parser, err := a.translate(typed)
+	line, err := a.translate(typed)
 	if err != nil {
 		return commandLine{}, err
 	}
-	line := commandLine{Line: translated, parser: parser}
 	helped := false
-	parser.Exit = func(int) { helped = true }
-	line.parsed, err = parser.Parse(translated.Args)
+	line.parser.Exit = func(int) { helped = true }
+	line.parsed, err = line.parser.Parse(line.Args)
 	switch {
 	case helped:
 		return line, errHelpShown
 	case err != nil:
-		return line, fault.Usagef("%s; see '%s'", strings.TrimSuffix(err.Error(), "?"), translated.HelpCommand())
+		return line, fault.Usagef("%s; see '%s'", strings.TrimSuffix(err.Error(), "?"), line.HelpCommand())
 	}
 	return line, sqoop.RefuseFlags(line.parsed)
 }

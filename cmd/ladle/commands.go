@@ -58,7 +58,7 @@ var commands = []struct {
 // newParser lists every command, but has the flags of only those that are among
 // the arguments, since reading all flags would double a small job's start.
 // Completion needs them all.
-func (a *app) newParser(args []string) *kong.Kong {
+func (a *app) newParser(global *globalFlags, args []string) *kong.Kong {
 	options := []kong.Option{
 		kong.Name("ladle"), kong.Writers(a.stdout, a.stderr),
 		kong.Description("Keeps Hive tables, HDFS directories and other databases in step with a relational database."),
@@ -71,5 +71,5 @@ func (a *app) newParser(args []string) *kong.Kong {
 		}
 		options = append(options, kong.DynamicCommand(c.name, c.help, c.group, spec))
 	}
-	return kong.Must(new(globalFlags), options...)
+	return kong.Must(global, options...)
 }

@@ -81,7 +81,7 @@ func TestEverySqoopFlagIsParsedAndDocumented(t *testing.T) {
 	statuses, unlisted := documentedFlags(t), documentedFlags(t)
 	a := &app{stdout: io.Discard, stderr: io.Discard}
 	for tool, flags := range sqoopTools {
-		commands := a.newParser(strings.Fields(tool)).Model.Children
+		commands := a.newParser(new(globalFlags), strings.Fields(tool)).Model.Children
 		command := commands[slices.IndexFunc(commands, func(c *kong.Node) bool { return c.Name == strings.Fields(tool)[0] })]
 		for flag := range strings.FieldsSeq(flags) {
 			flag, takesValue := strings.CutSuffix(flag, "=")

@@ -74,7 +74,7 @@ func (c *initCommand) request(a *app, hasPassword bool) advise.Request {
 		ToHive:            c.Files.ToHive(),
 		From:              advise.Connection{URL: flags.MoveSQLite(c.Connect, c.path), HasPassword: hasPassword && !passwordInFile},
 		To:                advise.Connection{URL: flags.MoveSQLite(c.TargetConnect, c.path), HasPassword: os.Getenv("LADLE_TARGET_PASSWORD") != ""},
-		Process:           c.settings(a, &a.line.global().Kerberos),
+		Process:           c.settings(a, &a.line.global.Kerberos),
 		Defaults:          c.settings(a, &c.Kafka),
 		Files:             c.settings(a, &c.Files),
 		Source: c.settings(a, &c.Username, &c.PasswordFile, &c.Schema, &c.TableHints, &c.ConnectionParamFile, &c.MaxConnections,

@@ -99,10 +99,10 @@ func execJob(a *app, job *sqoop.SavedJob) error {
 	if err := job.Load(); err != nil {
 		return err
 	}
-	overrides, _, err := a.translate(append([]string{job.Args[0]}, a.line.Extras...))
+	overrides, err := a.translate(append([]string{job.Args[0]}, a.line.Extras...))
 	if err != nil {
 		return err
 	}
 	a.env.Saved = job
-	return a.run(job.Resume(a.line.Line, overrides))
+	return a.run(job.Resume(a.line.Line, overrides.Line))
 }

@@ -79,7 +79,7 @@ func (a *app) run(typed []string) error {
 			return err
 		}
 	}
-	global := line.global()
+	global := line.global
 	a.json = a.json || global.JSON
 	global.Kerberos.use()
 	a.log = global.over(a.log)

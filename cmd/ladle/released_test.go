@@ -28,7 +28,7 @@ func releasedFlags(t *testing.T) map[string][]string {
 
 func TestNoReleasedFlagHasGone(t *testing.T) {
 	released, a := releasedFlags(t), newApp(t.Context(), io.Discard, io.Discard)
-	model := a.newParser([]string{"completion"}).Model // it has the flags of every command
+	model := a.newParser(new(globalFlags), []string{"completion"}).Model // it has the flags of every command
 	for _, command := range model.Children {
 		for _, name := range released[command.Name] {
 			if sqoop.FindFlag(slices.Concat(model.Flags, command.Flags), name) == nil {
