@@ -9,7 +9,6 @@ import (
 	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/format/text"
 	"github.com/ladle-cdc/ladle/internal/metastore"
-	"github.com/ladle-cdc/ladle/internal/timezone"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -21,7 +20,6 @@ type CopyRequest struct {
 	// Name gives what a target is named after, as Table.Name does. It may ask the source database.
 	Name    func() (string, error)
 	Workers int
-	Zone    timezone.Choice
 	// Source is the original's database, and SourceFlags are what named it.
 	Source      db.Database
 	SourceFlags flags.Database

@@ -159,7 +159,7 @@ func (v Verification) compare(ctx context.Context, choice copyChoice, copyErr er
 func (v Verification) copyRequest(ctx context.Context, config verify.Config, choice copyChoice) target.CopyRequest {
 	s, database := v.Spec, config.Source.Database
 	return target.CopyRequest{
-		Workers: s.NumMappers, Zone: config.Zone, Source: database, SourceFlags: s.Database, Typed: &s.Groups,
+		Workers: s.NumMappers, Source: database, SourceFlags: s.Database, Typed: &s.Groups,
 		Name: func() (string, error) {
 			if choice.topic != "" {
 				return LastPart(choice.topic), nil
