@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -30,11 +31,21 @@ const (
 )
 
 // changeLog implements db.Log by logical decoding, with the built-in plugin pgoutput.
+//
+// Invariant: the slot is confirmed only up to a position that is stored. Otherwise a restart
+// would skip changes, and a slot past the position would prove no gap. See TestSlotMovesOnlyWhenAcknowledged.
+//
+// Invariant: Ladle publishes no table whose updates the server would then refuse, and takes out one
+// that becomes so. See TestUnservedTablesStayOutOfThePublication and TestWatchRemovesTablesWhoseWritesWouldFail.
 type changeLog struct {
 	*Database
 	options           db.LogConfig
 	slot, publication string
+	// undecodable is why the server could not send a change. It would fail there again, so the next Open has a gap.
+	undecodable atomic.Pointer[string]
 }
+
+var _ db.Logged = (*Database)(nil)
 
 // Log implements db.Logged.
 func (d *Database) Log(config db.LogConfig) db.Log {

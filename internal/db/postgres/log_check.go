@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
 )
 
@@ -256,5 +255,3 @@ func (l *changeLog) checkNotSynchronous(names string) error {
 	}
 	return nil
 }
-
-var _ db.Logged = (*Database)(nil)

@@ -141,8 +141,12 @@ func (p *logParser) parse(data []byte) (event db.LogEvent, wantsReply bool, err 
 	switch c.uint8() {
 	case 'w':
 		c.take(16) // two places that pgoutput's own messages give better
-		p.sentMicros, p.message = int64(c.uint64()), data
+		sent := int64(c.uint64())
+		p.message = data
 		event, err = p.parseOutput(&c)
+		if p.inTransaction { // a message outside one has no commit to be late for
+			p.sentMicros = sent
+		}
 	case 'k':
 		sent := lsn(c.uint64())
 		c.take(8)
@@ -319,10 +323,9 @@ func (p *logParser) parseMessage(c *cursor) {
 	}
 }
 
-// isBehind compares two readings of the server's clock.
-func (p *logParser) isBehind() bool {
-	const lag = 50 * time.Millisecond
-	return p.sentMicros-p.commitMicros > lag.Microseconds()
+// sendingLag is how long after its commit the server sent the latest message.
+func (p *logParser) sendingLag() time.Duration {
+	return time.Duration(p.sentMicros-p.commitMicros) * time.Microsecond
 }
 
 // Position implements db.LogReader.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -155,4 +156,25 @@ func BenchmarkDecodeLog(b *testing.B) {
 		decode()
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/row")
+}
+
+func TestReaderPausesOnlyWhileItIsBehind(t *testing.T) {
+	p := newLogParser(new(Database))
+	paced := pacedReader{lag: new(atomic.Int64)}
+	pauseAfter := func(message []byte, sentMicros uint64) time.Duration {
+		if message[0] == 'w' {
+			binary.BigEndian.PutUint64(message[17:], sentMicros)
+		}
+		_, _, err := p.parse(message)
+		dbtest.Check(t, err)
+		paced.lag.Store(int64(p.sendingLag()))
+		return paced.pause()
+	}
+	begin, commit := output("B", uint64(1), uint64(5e6), uint32(3))[2:], output("C\x00", uint64(1), uint64(2), uint64(5e6))[2:]
+	dbtest.Equal(t, "live", pauseAfter(begin, 5.001e6), 0)
+	dbtest.Equal(t, "still live", pauseAfter(commit, 5.001e6), 0)
+	dbtest.Equal(t, "a message between transactions", pauseAfter(output("M\x00", uint64(1), "other\x00", uint32(0))[2:], 9e6), 0)
+	dbtest.Equal(t, "behind", pauseAfter(begin, 9e6), time.Millisecond)
+	dbtest.Equal(t, "still behind", pauseAfter(commit, 9e6), time.Millisecond)
+	dbtest.Equal(t, "idle", pauseAfter(append([]byte{'k'}, make([]byte, 17)...), 0), 0)
 }

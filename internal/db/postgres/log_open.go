@@ -57,6 +57,7 @@ func (l *changeLog) Open(ctx context.Context, from offsets.LogPosition) (_ db.Lo
 		if start, err = l.startAtPresent(ctx, sender, state); err != nil {
 			return nil, "", err
 		}
+		l.undecodable.Store(nil)
 	}
 	reader, err := l.newReader(ctx, sender, now, start, from.Changes)
 	if err != nil {
@@ -130,7 +131,7 @@ func (l *changeLog) findGap(ctx context.Context, sender *senderConn, slot *slotS
 			return fmt.Sprintf("the server went from timeline %s to %s, as after a failover or a restore", then.timeline, now.timeline), nil
 		}
 	}
-	switch {
+	switch undecodable := l.undecodable.Load(); {
 	case after > sender.end:
 		return fmt.Sprintf("the server's log ends at %s, before the position %s, as after a restore", sender.end, after), nil
 	case slot == nil:
@@ -143,17 +144,25 @@ func (l *changeLog) findGap(ctx context.Context, sender *senderConn, slot *slotS
 		return fmt.Sprintf("publication %s was dropped or replaced", l.publication), nil
 	case slot.Confirmed > after:
 		return fmt.Sprintf("replication slot %s is at %s, past the position %s, so it was made again or read by another program", l.slot, slot.Confirmed, after), nil
+	case undecodable != nil:
+		return "the server could not send a change: " + *undecodable, nil
 	}
 	return "", nil
 }
 
 // startAtPresent gives a place after which every transaction is younger than the publication.
 func (l *changeLog) startAtPresent(ctx context.Context, sender *senderConn, state *logState) (lsn, error) {
-	if !l.ownsSlot() {
-		return l.passOpenWriters(ctx)
+	if l.ownsSlot() {
+		if err := notReady(l.newSlotProblems(state)...); err != nil {
+			return 0, err
+		}
 	}
-	if err := notReady(l.newSlotProblems(state)...); err != nil {
+	// A new slot should wait for these by itself, but on old minor releases it may not if the server has another.
+	if _, err := outlast(ctx, l.options.Waiting, func() ([][]string, error) { return l.openWriters(ctx, false) }); err != nil {
 		return 0, err
+	}
+	if !l.ownsSlot() {
+		return l.markEnd(ctx)
 	}
 	if state.Slot != nil {
 		if err := l.dropSlot(ctx); err != nil {
@@ -215,12 +224,8 @@ func (l *changeLog) createSlot(ctx context.Context, sender *senderConn) (lsn, er
 	return parseLSN(row[1])
 }
 
-// passOpenWriters waits as the making of a slot would, and gives the end of the log.
-func (l *changeLog) passOpenWriters(ctx context.Context) (lsn, error) {
-	if _, err := outlast(ctx, l.options.Waiting, func() ([][]string, error) { return l.openWriters(ctx, false) }); err != nil {
-		return 0, err
-	}
-	// A message is a whole record after every commit so far, and its commit flushes the log up to it.
+// markEnd gives the place of a new message, which is after every commit so far, and flushed.
+func (l *changeLog) markEnd(ctx context.Context) (lsn, error) {
 	rows, err := l.query(ctx, emitMessage, "")
 	if err != nil {
 		return 0, err

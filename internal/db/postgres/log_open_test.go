@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -207,6 +208,25 @@ func TestOpenWaitsForOlderWriters(t *testing.T) {
 		f.expect("t +3,NULL")
 		dbtest.Equal(t, "rows", f.value("SELECT count(*) FROM t"), "3")
 	}
+}
+
+func TestOpenTellsOfAWriterInAnotherDatabase(t *testing.T) {
+	f := newLog(t, "")
+	writer := begin(t, testenv.Postgres(t), "SELECT pg_current_xact_id()")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	f.log.options.Waiting = func(string) { cancel() }
+	reader, _, err := f.log.Open(ctx, offsets.LogPosition{})
+	if err == nil { // an old minor release may not wait
+		dbtest.Check(t, reader.Close())
+		return
+	}
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("Open: %v", err)
+	}
+	writer.run("COMMIT")
+	f.log.options.Waiting = nil
+	f.start().expect() // whatever the cancelled attempt left
 }
 
 func TestStreamsDoNotMeet(t *testing.T) {

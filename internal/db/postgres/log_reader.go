@@ -25,7 +25,7 @@ type logReader struct {
 	log            *changeLog
 	publicationOID string
 	stream         *copyStream
-	behind         *atomic.Bool
+	lag            *atomic.Int64
 	failure        error // Next's, after which it gives nothing more
 
 	// Each has one connection, so that no read or slow query of the catalog delays a commit.
@@ -44,7 +44,7 @@ func (l *changeLog) newReader(ctx context.Context, sender *senderConn, h history
 	if err != nil {
 		return nil, err
 	}
-	r := &logReader{log: l, publicationOID: h.publication, behind: &sender.behind, logParser: newLogParser(l.Database)}
+	r := &logReader{log: l, publicationOID: h.publication, lag: &sender.lag, logParser: newLogParser(l.Database)}
 	r.rawText, r.history, r.after, r.skip = isSQLASCII(sender.conn), h.String(), start, skip
 	for _, row := range types {
 		r.builtIn[row[0]] = uint32(integer(row[1]))
@@ -74,7 +74,8 @@ func (l *changeLog) newReader(ctx context.Context, sender *senderConn, h history
 func (r *logReader) Next(deadline time.Time) (db.LogEvent, error) {
 	for r.failure == nil {
 		if len(r.queued) > 0 {
-			if event := r.dequeue(); event.Kind != 0 {
+			event := r.dequeue()
+			if event.Kind != 0 {
 				return event, nil
 			}
 			continue
@@ -84,25 +85,37 @@ func (r *logReader) Next(deadline time.Time) (db.LogEvent, error) {
 			if errors.Is(err, errDeadline) {
 				return db.LogEvent{Kind: db.TimedOut}, nil
 			}
-			r.failure = r.explain(context.Background(), err)
+			r.fail(err)
 			break
 		}
 		event, wantsReply, err := r.parse(data)
 		if err != nil {
-			r.failure = r.explain(context.Background(), err)
+			r.fail(err)
 			break
 		}
 		if wantsReply {
 			r.stream.reportSoon()
 		}
-		if behind := r.isBehind(); behind != r.behind.Load() {
-			r.behind.Store(behind)
+		if lag := int64(r.sendingLag().Truncate(10 * time.Millisecond)); lag != r.lag.Load() {
+			r.lag.Store(lag)
 		}
 		if event.Kind != 0 {
 			return event, nil
 		}
 	}
 	return db.LogEvent{}, r.failure
+}
+
+// undecodableStates are those of a change from a time without the publication, of
+// text that has no form in UTF-8, and of a row whose message would pass 1 GiB.
+var undecodableStates = []string{undefinedObject, "22P05", "22021", "54000"}
+
+func (r *logReader) fail(err error) {
+	r.failure = r.explain(context.Background(), err)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains(undecodableStates, refusal.Code) {
+		r.log.undecodable.Store(&refusal.Message)
+		r.failure = fault.Transient(r.failure)
+	}
 }
 
 func (r *logReader) explain(ctx context.Context, err error) error {

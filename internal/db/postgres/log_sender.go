@@ -1,15 +1,12 @@
 package postgres
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -22,8 +19,8 @@ type senderConn struct {
 	conn             *pgconn.PgConn
 	system, timeline string
 	end              lsn
-	// behind is set while the stream gives transactions that committed a while ago.
-	behind atomic.Bool
+	// lag is how long after its commit the server sent the latest message, in nanoseconds.
+	lag atomic.Int64
 }
 
 func (l *changeLog) connectSender(ctx context.Context) (*senderConn, error) {
@@ -37,7 +34,7 @@ func (l *changeLog) connectSender(ctx context.Context) (*senderConn, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &bufferedConn{socket, bufio.NewReaderSize(&pacedReader{source: socket, behind: &s.behind}, 2*smallRead)}, nil
+		return newPacedConn(socket, &s.lag), nil
 	}
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err == nil {
@@ -112,30 +109,3 @@ func (s *senderConn) endOfTimeline(ctx context.Context, timeline string) (lsn, e
 
 // close waits until the server no longer counts the sender, which may be its last free one.
 func (s *senderConn) close() { hangUp(s.conn) }
-
-// bufferedConn lies beneath TLS, which would otherwise read each message by itself.
-type bufferedConn struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-func (c *bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-const smallRead = 32 << 10
-
-// pacedReader lets messages gather while the stream is behind. The server sends
-// each by itself, and a reader that keeps up with it would wake for each.
-type pacedReader struct {
-	source io.Reader
-	behind *atomic.Bool
-	little bool // the last read emptied the socket, and found little
-}
-
-func (r *pacedReader) Read(p []byte) (int, error) {
-	if r.little && r.behind.Load() {
-		time.Sleep(time.Millisecond)
-	}
-	n, err := r.source.Read(p)
-	r.little = n > 0 && n < smallRead
-	return n, err
-}

@@ -136,6 +136,18 @@ func TestIncludeWaitsOnlyForTheTablesWriters(t *testing.T) {
 	}
 }
 
+// Old minor releases would go on leaving out the table's changes, long after that transaction.
+func TestTablePublishedDuringATransaction(t *testing.T) {
+	f := newLog(t, twoTables).start()
+	writer := begin(t, f.server, "INSERT INTO t VALUES (1)")
+	_, result := f.includeAside("t")
+	writer.run("INSERT INTO t VALUES (2); COMMIT")
+	result()
+	f.each(func(db.LogEvent, *schemas.Table) {})
+	f.exec("INSERT INTO t VALUES (3)")
+	f.expect("t +3,NULL")
+}
+
 func TestWaitingForALockHoldsNobodyUp(t *testing.T) {
 	f := newLog(t, twoTables).start("u")
 	vacuum := begin(t, f.server, "LOCK t IN SHARE UPDATE EXCLUSIVE MODE")

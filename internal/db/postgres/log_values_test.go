@@ -13,6 +13,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/dbtest"
+	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/testenv"
 	"github.com/ladle-cdc/ladle/internal/testenv/edges"
 	"github.com/ladle-cdc/ladle/schemas"
@@ -190,10 +191,18 @@ func TestLogConvertsTextAsReadDoes(t *testing.T) {
 		f := logOn(t, server, connected, db.LogConfig{}).start()
 		f.sameAsRead("INSERT INTO caf\xe9 VALUES (1, 'na\xefve \x80')", "café")
 		dbtest.Equal(t, "watched", len(f.watch(`"public"."café"`).Tables), 1)
+		f.exec("INSERT INTO caf\xe9 VALUES (2, '\x81')")
 		if parameter != "" {
-			f.exec("INSERT INTO caf\xe9 VALUES (2, '\x81')")
 			f.expect(f.readError("café").Error())
+			continue
 		}
+		// The server itself fails on the byte, which must not block the stream for ever.
+		if err := untilError(f.reader); !fault.IsTransient(err) {
+			t.Errorf("Next: %v", err)
+		}
+		contains(t, f.open(f.stop()), "could not send a change", "0x81")
+		f.expect()
+		dbtest.Equal(t, "gap", f.open(f.stop()), "")
 	}
 }
 

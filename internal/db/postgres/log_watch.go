@@ -36,7 +36,7 @@ func (r *logReader) Watch(ctx context.Context, names []string) (db.LogStatus, er
 	defer r.watched.mu.Unlock()
 	row, err := r.oneRow(ctx, r.watching, logStatusSQL, r.log.slot, r.publicationOID)
 	if err != nil {
-		return db.LogStatus{}, err
+		return db.LogStatus{}, r.log.explainSlot(ctx, err)
 	}
 	status := db.LogStatus{End: row[0], HeldBytes: integer(row[1]), RoomBytes: integer(row[2]), ClockAhead: time.Until(time.UnixMicro(integer(row[3])))}
 	snapshot, published, synchronousNames := row[4], row[5] == "t", row[6]
