@@ -19,8 +19,8 @@ const (
 	mostRounds     = 2 // so that a small table need not wait for a huge one
 )
 
-// stopGrace is how long the stream waits for a table whose job was stopped. After a
-// signal the others stop within it, and the table would need a round if they went on.
+// stopGrace is how long after the latest stop of a job the stream waits for the stopped tables.
+// After a signal the others stop too, and a table would need a round if they went on without it.
 const stopGrace = 2 * time.Second
 
 // Stream is one database's log, for all the tables that a process follows through it.
@@ -40,6 +40,7 @@ type Stream struct {
 
 	mu         sync.Mutex
 	tables     map[string]*Table // by topic
+	stoppedAt  time.Time         // of the latest job
 	unfinished int
 	finished   chan struct{} // closed while no table is unfinished
 }
@@ -61,7 +62,8 @@ type Table struct {
 	// Under the stream's lock:
 	running    bool
 	unfinished bool
-	stoppedAt  time.Time
+	stopped    bool
+	caughtUp   bool // under --once
 }
 
 // Add makes a table known. All that are known at the start must be added before any runs, since
@@ -80,6 +82,7 @@ func (t *Table) NewSource() stream.Source {
 	t.stream.mu.Lock()
 	defer t.stream.mu.Unlock()
 	t.setRunning(true)
+	t.caughtUp = false
 	return &Source{table: t, config: t.config}
 }
 
@@ -92,8 +95,9 @@ func (t *Table) Ended(stopped bool) {
 	t.stream.mu.Lock()
 	defer t.stream.mu.Unlock()
 	t.setRunning(false)
+	t.stopped = stopped
 	if stopped {
-		t.stoppedAt = time.Now()
+		t.stream.stoppedAt = time.Now()
 	}
 }
 
@@ -126,7 +130,7 @@ func (t *Table) finish() <-chan struct{} {
 	t.stream.mu.Lock()
 	defer t.stream.mu.Unlock()
 	t.setUnfinished(false)
-	t.stoppedAt = time.Time{}
+	t.caughtUp = true
 	return t.stream.finished
 }
 
@@ -135,7 +139,10 @@ func (s *Stream) lookUp(topic string) (known, expected bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.tables[topic]
-	return t != nil, t != nil && (t.running || time.Since(t.stoppedAt) < stopGrace)
+	if t == nil {
+		return false, false
+	}
+	return true, t.running || t.caughtUp && s.unfinished == 0 || t.stopped && time.Since(s.stoppedAt) < stopGrace
 }
 
 // exclusively runs a step that asks the servers. Tables that were waiting meanwhile get its
