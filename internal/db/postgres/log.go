@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,8 @@ type changeLog struct {
 	slot, publication string
 	// undecodable is why the server could not send a change. It would fail there again, so the next Open has a gap.
 	undecodable atomic.Pointer[string]
+	// including has a *semaphore.Weighted for each table's name, so that one call at a time includes it.
+	including sync.Map
 }
 
 var _ db.Logged = (*Database)(nil)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ladle-cdc/ladle/internal/db"
 )
@@ -18,6 +19,12 @@ func (l *changeLog) Include(ctx context.Context, r *db.Relation, key []string, w
 	if waiting == nil {
 		waiting = func(string) {}
 	}
+	entry, _ := l.including.LoadOrStore(r.Name(), semaphore.NewWeighted(1))
+	lock, _ := entry.(*semaphore.Weighted)
+	if err := lock.Acquire(ctx, 1); err != nil {
+		return db.LogTable{}, context.Cause(ctx)
+	}
+	defer lock.Release(1)
 	table, err := l.inspect(ctx, r, key)
 	for err == nil && table.Unserved == "" {
 		if !table.published() {
@@ -79,7 +86,7 @@ func (l *changeLog) addMember(ctx context.Context, r *db.Relation, key []string,
 	const uniqueViolation = "23505"
 	switch {
 	case errors.Is(err, errUnserved), hasState(err, duplicateObject), hasState(err, uniqueViolation), hasState(err, undefinedTable):
-		table, err = l.inspect(ctx, r, key) // it changed, or another job added it
+		table, err = l.inspect(ctx, r, key) // it changed, or someone else added it
 	case err != nil:
 		err = fmt.Errorf("adding table %s to publication %s: %w", r.Name(), l.publication, l.explainSlot(ctx, err))
 	}

@@ -216,13 +216,8 @@ func TestOpenTellsOfAWriterInAnotherDatabase(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	f.log.options.Waiting = func(string) { cancel() }
-	reader, _, err := f.log.Open(ctx, offsets.LogPosition{})
-	if err == nil { // an old minor release may not wait
-		dbtest.Check(t, reader.Close())
-		return
-	}
-	if !errors.Is(err, context.Canceled) {
-		t.Errorf("Open: %v", err)
+	if _, _, err := f.log.Open(ctx, offsets.LogPosition{}); !errors.Is(err, context.Canceled) {
+		t.Fatalf("Open: %v", err)
 	}
 	writer.run("COMMIT")
 	f.log.options.Waiting = nil

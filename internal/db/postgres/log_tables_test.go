@@ -11,7 +11,6 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/db/dbtest"
-	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -107,15 +106,19 @@ func (f *logFixture) includeAside(name string) (waitsFor string, result func() d
 	}
 }
 
+func (f *logFixture) asOnAnOldMinorRelease() {
+	before := cacheMendedIn[f.log.version]
+	cacheMendedIn[f.log.version] = 100
+	f.t.Cleanup(func() { cacheMendedIn[f.log.version] = before })
+}
+
 func TestIncludeWaitsOnlyForTheTablesWriters(t *testing.T) {
 	for name, old := range map[string]bool{"as it is": false, "as on an old minor release": true} {
 		t.Run(name, func(t *testing.T) {
 			f := newLog(t, twoTables+partitioned).start()
 			t.Cleanup(func() { _, _ = f.server.DB.Exec("ROLLBACK PREPARED '" + f.server.Name + "'") })
 			if old {
-				before := cacheMendedIn[f.log.version]
-				cacheMendedIn[f.log.version] = 100
-				defer func() { cacheMendedIn[f.log.version] = before }()
+				f.asOnAnOldMinorRelease()
 			}
 			begin(t, f.server, "INSERT INTO u VALUES (1); SELECT FROM t, p")
 			writer := begin(t, f.server, "INSERT INTO p21 (id) VALUES (11)")
@@ -123,7 +126,7 @@ func TestIncludeWaitsOnlyForTheTablesWriters(t *testing.T) {
 			waitsFor, result := f.includeAside("p")
 			contains(t, waitsFor, "a transaction in process")
 			writer.run("INSERT INTO p21 (id) VALUES (12); PREPARE TRANSACTION '" + f.server.Name + "'")
-			waitsFor, second := f.includeAside("p")
+			waitsFor, second := logOn(t, f.server, f.Fixture, db.LogConfig{}).includeAside("p")
 			f.exec("COMMIT PREPARED '" + f.server.Name + "'")
 			contains(t, waitsFor, "a prepared transaction")
 			table := result()
@@ -220,7 +223,7 @@ func TestWatchRemovesTablesWhoseWritesWouldFail(t *testing.T) {
 func TestManyTablesJoinTogether(t *testing.T) {
 	const tables = 40
 	f := newLog(t, fmt.Sprintf("DO $$ BEGIN FOR i IN 1..%d LOOP EXECUTE format('CREATE TABLE t%%s (id int PRIMARY KEY)', i); END LOOP; END $$", tables))
-	f.open(offsets.LogPosition{})
+	f.start().asOnAnOldMinorRelease()
 	var group errgroup.Group
 	names, included := make([]string, 2*tables), make([]db.LogTable, 2*tables)
 	for i := range names { // each twice, as for two topics
