@@ -66,6 +66,9 @@ func Start(dir, listen string) (_ *Broker, err error) {
 			lock.Close()
 		}
 	}()
+	if err := replaceSharedClusterID(dir); err != nil {
+		return nil, fmt.Errorf("load the broker's data in %s: %w", dir, err)
+	}
 	running := filepath.Join(dir, runningFile)
 	if _, err := os.Stat(running); err == nil {
 		if err := recoverTransactions(dir); err != nil {
@@ -101,7 +104,7 @@ func serve(dir, listen string, commits *commitLog) (*kfake.Cluster, error) {
 	ready := make(chan struct{})
 	defer close(ready)
 	cluster, err := kfake.NewCluster(
-		kfake.NumBrokers(1), kfake.DataDir(dir),
+		kfake.NumBrokers(1), kfake.DataDir(dir), kfake.ClusterID(newClusterID()), // unless the directory has one
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return delayedListener{listener, ready}, nil }),
 		kfake.BrokerConfigs(map[string]string{
 			// Its compaction ignores min.compaction.lag.ms, so it is put off for a century.
