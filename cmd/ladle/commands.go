@@ -36,6 +36,7 @@ var commands = []struct {
 	{"verify", replication, reflect.TypeFor[verifyCommand](), "Compare a table with a copy of it, value by value, and mend a copy in a database."},
 	{"replay", replication, reflect.TypeFor[replayCommand](), "Rebuild a target from the beginning of its topic, and switch to it."},
 	{"reset", replication, reflect.TypeFor[resetCommand](), "Publish a table again from a new snapshot, and have its targets rebuilt."},
+	{"drop-stream", replication, reflect.TypeFor[dropStreamCommand](), "Remove a log stream: its slot, its publication and its position."},
 	{"compact", replication, reflect.TypeFor[compactCommand](), "Merge a directory's changes, and join its small files."},
 	{"tail", replication, reflect.TypeFor[tailCommand](), "Print a topic's records as JSON lines."},
 	{"schema", replication, reflect.TypeFor[schemaCommand](), "Print the Avro schema of a topic or a table."},

@@ -15,6 +15,12 @@ type Logged interface {
 	Log(config LogConfig) Log
 }
 
+// StreamLister is a Logged database that keeps something for each stream.
+type StreamLister interface {
+	// Streams names those that have anything of Ladle's making in the database.
+	Streams(ctx context.Context) ([]string, error)
+}
+
 // LogConfig names what one stream keeps in the database.
 type LogConfig struct {
 	// Stream has up to 50 of a-z, 0-9 and _. Ladle's own slot and publication are named after it.
@@ -139,6 +145,8 @@ type LogStatus struct {
 	// HeldBytes is how much log the server keeps for the stream, and RoomBytes how much
 	// more it will keep before the stream loses its place, or -1 without a limit.
 	HeldBytes, RoomBytes int64
+	// Retention is not zero where the server purges its log by age, whoever still needs it. It is negative for never.
+	Retention time.Duration
 	// ClockAhead is how far the server's clock is ahead of this machine's.
 	ClockAhead time.Duration
 	// Tables has the ID and Version of each name that exists.

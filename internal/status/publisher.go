@@ -28,7 +28,8 @@ const (
 // Local is a job of this process.
 type Local struct {
 	Name
-	Job interface{ Status() stream.Status }
+	Stream string // the log stream that it is part of, if any
+	Job    interface{ Status() stream.Status }
 }
 
 // Publisher publishes the jobs that this process runs on one cluster.
@@ -98,7 +99,9 @@ func (p *Publisher) records() (records []record) {
 	now := time.Now()
 	for _, local := range p.Jobs() {
 		if s := local.Job.Status(); s.Phase != "" {
-			records = append(records, newRecord(local.Name, p.process, s, now))
+			r := newRecord(local.Name, p.process, s, now)
+			r.Stream = local.Stream
+			records = append(records, r)
 		}
 	}
 	return records

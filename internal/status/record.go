@@ -63,6 +63,7 @@ type State struct {
 	Name
 	Process   string          `json:"process"`
 	Phase     stream.Phase    `json:"phase"`
+	Stream    string          `json:"stream,omitempty"`   // of a source that reads a log
 	Rows      int64           `json:"rows"`               // committed
 	Written   int64           `json:"written"`            // committed or not
 	Expected  int64           `json:"expected,omitempty"` // an estimate of Written once the backlog is done

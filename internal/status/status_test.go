@@ -29,7 +29,7 @@ func TestOnlyChangesArePublished(t *testing.T) {
 	k, _ := kafkatest.Faulty(t)
 	p := &Publisher{client: k.Client, process: "here", sent: map[string][]byte{}, spoken: map[string]bool{}, refreshed: time.Now()}
 	for i := range 200 {
-		p.Add(Local{Name{Topic: fmt.Sprint("t", i)}, failedJob("first")})
+		p.Add(Local{Name: Name{Topic: fmt.Sprint("t", i)}, Job: failedJob("first")})
 	}
 	written := func() int64 {
 		p.beat = time.Time{} // a heartbeat is due

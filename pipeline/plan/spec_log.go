@@ -19,7 +19,10 @@ type logFlags struct {
 	FromLog           bool   `group:"The database's log" help:"Move a topic that the log has filled back to polling."`
 }
 
-var legalStream = regexp.MustCompile(`^[a-z0-9_]{1,50}$`)
+var (
+	legalStream      = regexp.MustCompile(`^[a-z0-9_]{1,50}$`)
+	errIllegalStream = fault.Usagef("--stream takes up to 50 of a-z, 0-9 and _, since a replication slot is named after it")
+)
 
 func (c *SourceSpec) readsLog() bool { return c.Incremental == log.Incremental }
 
@@ -32,7 +35,9 @@ func (c *SourceSpec) checkLogFlags() error {
 		}
 	}
 	refuse(c.Deletes && c.NoDeletes, "--deletes and --no-deletes contradict each other; give one of them")
-	refuse(c.Stream != "" && !legalStream.MatchString(c.Stream), "--stream takes up to 50 of a-z, 0-9 and _, since a replication slot is named after it")
+	if c.Stream != "" && !legalStream.MatchString(c.Stream) {
+		problems = append(problems, errIllegalStream)
+	}
 	if !c.readsLog() {
 		refuse(c.ChangeHeaders, "--change-headers needs --incremental log, since polling does not see what was done to a row")
 		return errors.Join(problems...)

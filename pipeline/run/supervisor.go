@@ -122,7 +122,7 @@ func (s *supervisor) watchTopic(t Task) {
 		s.watchResets(t.Cluster)
 	}
 	if s.options.Publish != nil {
-		s.options.Publish(t.Cluster, status.Local{Name: t.Shown, Job: t.Job})
+		s.options.Publish(t.Cluster, status.Local{Name: t.Shown, Stream: t.Stream, Job: t.Job})
 	}
 }
 

@@ -31,6 +31,9 @@ func (f *File) BrokerData(given string) string {
 	return flags.Rebase(cmp.Or(given, name+".broker"), f.Directory())
 }
 
+// ErrNeverRun means that the embedded broker has no directory. It follows the file's name.
+var ErrNeverRun = errors.New("names no brokers and has not run yet, so there are no topics; start it with 'ladle run'")
+
 // visitBroker reaches the embedded broker, and starts it if no 'ladle run' has.
 func (f *File) visitBroker() (address string, release func(), err error) {
 	var given string
@@ -41,7 +44,7 @@ func (f *File) visitBroker() (address string, release func(), err error) {
 	}
 	address, release, err = broker.Visit(f.BrokerData(given))
 	if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("%s names no brokers and has not run yet, so there are no topics; start it with 'ladle run'", f.Path)
+		err = fmt.Errorf("%s %w", f.Path, ErrNeverRun)
 	}
 	return address, release, err
 }
