@@ -124,6 +124,6 @@ func dump(t *testing.T, database testenv.Database) string {
 	location, err := url.Parse(database.URL)
 	must(t, err)
 	password, _ := location.User.Password()
-	return testenv.Output(t, "mysqldump", "--no-defaults", "--skip-comments", "--host", location.Hostname(), "--port", location.Port(),
+	return testenv.Output(t, "mysqldump", "--no-defaults", "--skip-comments", "--set-gtid-purged=OFF", "--host", location.Hostname(), "--port", location.Port(),
 		"--user", location.User.Username(), "--password="+password, database.Name)
 }

@@ -54,6 +54,12 @@ type Log interface {
 	Drop(ctx context.Context, dryRun bool) (dropped []string, err error)
 }
 
+// LogFollower is a Log that keeps no list of tables in the database.
+type LogFollower interface {
+	// Follow comes before the first Next, and names the tables that were included before a restart.
+	Follow(ids []string)
+}
+
 // NotReadyError lists what must change before the log can be read.
 type NotReadyError struct{ Problems []error }
 

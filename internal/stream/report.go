@@ -57,6 +57,8 @@ type LogState struct {
 	// more it will keep before the stream loses its place, or -1 without a limit.
 	HeldBytes int64 `json:"heldBytes"`
 	RoomBytes int64 `json:"roomBytes"`
+	// Retention is as db.LogStatus.Retention. Where it is not zero, the bytes mean nothing.
+	Retention time.Duration `json:"retention,omitempty"`
 }
 
 // Report holds a job's State, through all of its attempts.

@@ -16,7 +16,7 @@ const (
 	liveInterval = 10 * time.Millisecond
 	// backlogInterval is the same for one that is behind by more than backlogAge.
 	backlogInterval = 100 * time.Millisecond
-	backlogAge      = time.Second
+	backlogAge      = 2 * time.Second // MariaDB's times of commit are up to a second early
 	// idleInterval is how often an idle dispatcher looks for tables that leave.
 	idleInterval     = 200 * time.Millisecond
 	idleIntervalOnce = 5 * time.Millisecond

@@ -82,6 +82,9 @@ func startSession(ctx context.Context, owner *Stream) (_ *session, err error) {
 	if err := s.restoreList(ctx, from.Tables); err != nil {
 		return nil, err
 	}
+	if follower, ok := owner.config.Log.(db.LogFollower); ok {
+		follower.Follow(slices.Collect(maps.Keys(s.listedByID)))
+	}
 	if err := s.commit(); err != nil {
 		return nil, err
 	}

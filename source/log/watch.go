@@ -53,7 +53,7 @@ func (s *session) watch() error {
 			awaited = probe{status.End, asked}
 		}
 		current = latest(current, committed.committedAt)
-		state := &stream.LogState{Stream: s.stream.config.Name, HeldBytes: status.HeldBytes, RoomBytes: status.RoomBytes}
+		state := &stream.LogState{Stream: s.stream.config.Name, HeldBytes: status.HeldBytes, RoomBytes: status.RoomBytes, Retention: status.Retention}
 		for _, m := range members {
 			m.observe(status, current, state)
 		}

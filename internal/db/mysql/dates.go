@@ -46,13 +46,14 @@ func dateTimeFromMicros(micros int64) dateTime {
 }
 
 func (r *rowDecoder) dateConverter(c schemas.Column, inKey bool) converter {
-	return func(row, raw []byte) ([]byte, error) {
-		t := readDateTime(raw)
-		if days, exists := schemas.DaysFromDate(t.year, t.month, t.day); exists {
-			return t.appendField(row, c.Kind, days), nil
-		}
-		return r.appendZeroDate(row, c, t, inKey)
+	return func(row, raw []byte) ([]byte, error) { return r.appendDateTime(row, &c, readDateTime(raw), inKey) }
+}
+
+func (r *rowDecoder) appendDateTime(row []byte, c *schemas.Column, t dateTime, inKey bool) ([]byte, error) {
+	if days, exists := schemas.DaysFromDate(t.year, t.month, t.day); exists {
+		return t.appendField(row, c.Kind, days), nil
 	}
+	return r.appendZeroDate(row, *c, t, inKey)
 }
 
 func (t dateTime) appendField(row []byte, kind schemas.Kind, days int64) []byte {
