@@ -49,6 +49,9 @@ func utf16(order unicode.Endianness, mark unicode.BOMPolicy, text string) string
 	return wide
 }
 
+// lateQuotes has its "" past the part of a file that is searched for one.
+var lateQuotes = "1,,30\n" + strings.Repeat(strings.Repeat(" ", 1023)+"\n", 1100) + "2,\"\",40\n"
+
 var nullCases = []exportCase{
 	{name: "Hive's NULL in the first row", data: "\\N\x01Al\x01\\N\n2\x01\\N\x0140\n", flags: `--input-fields-terminated-by \001`,
 		steps: says("NULL"), want: []string{"(,Al,)", "(2,,40)"}},
@@ -65,14 +68,12 @@ var nullCases = []exportCase{
 	{name: "backslashes that are no escapes", data: "1,C:\\dir\\new,\\N\n", steps: says("NULL"), want: []string{`(1,"C:\\dir\\new",)`}},
 	{name: "PostgreSQL's escapes", data: "1\ta\\nb\\\\c\t\\N\n2\t\\\\N\t40\n", steps: []step{{says: "as PostgreSQL", choice: 1}},
 		want: []string{"(1,\"a\nb\\\\c\",)", `(2,"\\N",40)`}},
-	{name: "only delimiters", data: rows + ",,\n", steps: []step{{says: "nothing but delimiters"}, {says: "empty field"}},
-		want: append([]string{"(,,)"}, both...)},
-	{name: "an empty field as NULL", data: "1,,30\n", steps: says("empty field"), want: []string{"(1,,30)"}},
-	{name: "an empty field as text", data: "1,,30\n", steps: []step{{says: "empty field", choice: 1}}, want: []string{`(1,"",30)`}},
-	{name: "null as text", data: header + "1,null,30\n", steps: says("NULL or text"), want: []string{"(1,null,30)"}},
-	{name: "null as NULL", data: header + "1,null,30\n", steps: []step{{says: "NULL or text", choice: 1}}, want: []string{"(1,,30)"}},
+	{name: "only delimiters", data: rows + ",,\n", steps: says("nothing but delimiters"), want: append([]string{`(,"",)`}, both...)},
+	{name: "psql's NULL shows late", data: lateQuotes, steps: says("seems to write NULL"), want: []string{"(1,,30)", `(2,"",40)`}},
+	{name: "psql's NULL shows late, and is text", data: lateQuotes, steps: []step{{says: "seems to write NULL", choice: 1}},
+		want: []string{`(1,"",30)`, `(2,"",40)`}},
 	{name: "only delimiters below a header of text", columns: words, data: "name,city\n,\n", flags: "--input-header",
-		steps: []step{{says: "nothing but delimiters"}, {says: "empty field", choice: 1}}, want: []string{`("","")`}},
+		steps: says("nothing but delimiters"), want: []string{`("","")`}},
 	{name: "a blank line as NULL", columns: "name text", data: "\"a,b\"\n\n", steps: says("blank line"), want: []string{`("a,b")`, "()"}},
 	{name: "a blank line as empty text", columns: "name text", data: "\"a,b\"\n\n", steps: []step{{says: "blank line", choice: 1}},
 		want: []string{`("")`, `("a,b")`}},

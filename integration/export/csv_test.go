@@ -1,6 +1,7 @@
 package export
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -37,7 +38,7 @@ func TestPsqlsCSV(t *testing.T) {
 	}
 }
 
-func TestPsqlsNullTextIsNeverEmptyText(t *testing.T) {
+func TestPsqlsNullTextIsToldFromEmptyText(t *testing.T) {
 	t.Parallel()
 	d := newTarget(t, "postgres")
 	d.Exec(t, `CREATE TABLE a (id int, note text, raw bytea); CREATE TABLE b (LIKE a);
@@ -51,7 +52,6 @@ func TestPsqlsNullTextIsNeverEmptyText(t *testing.T) {
 	rig.Must(t, load("true")...)
 	d.want("SELECT b::text FROM b ORDER BY id", d.rows("SELECT a::text FROM a ORDER BY id")...)
 
-	fail(t, load("id < 3"), "line 1", "--input-null-string ''")
 	rig.Must(t, load("id < 3", "--input-null-string", "")...)
 	d.want("SELECT b::text FROM b ORDER BY id", d.rows("SELECT a::text FROM a WHERE id < 3 ORDER BY id")...)
 }
@@ -86,4 +86,22 @@ func TestFieldsAreSkipped(t *testing.T) {
 		})
 	}
 	fail(t, d.args("t", files(t, "Al,Rome\n"), "--input-skip-fields", "3"), "line 1", "too few fields")
+}
+
+func TestEmptyTextOfOtherProgramsStaysEmpty(t *testing.T) {
+	t.Parallel()
+	d := newTarget(t, "postgres")
+	d.Exec(t, "CREATE TABLE t (id int, name text NOT NULL, city text, age int)")
+	for name, data := range map[string]string{
+		"000000_0":                 "1,,Rome,\n2,Bo,null,40\n",
+		"part-00000-5e1f-c000.csv": "1,,Rome,\n2,Bo,null,40\n",
+		"people.csv":               "id,name,city,age\n1,,Rome,\n2,Bo,null,40\n",
+		"quoted names.csv":         "1,\"\",Rome,\n2,\"Bo\",null,40\n",
+	} {
+		file := filepath.Join(t.TempDir(), name)
+		must(t, os.WriteFile(file, []byte(data), 0o600))
+		d.Exec(t, "TRUNCATE t")
+		rig.Must(t, d.args("t", file)...)
+		d.want("SELECT t::text FROM t ORDER BY id", `(1,"",Rome,)`, "(2,Bo,,40)")
+	}
 }

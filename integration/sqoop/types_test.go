@@ -172,10 +172,10 @@ func TestOtherProgramsReadWhatImportWrote(t *testing.T) {
 	}
 }
 
-func TestValueEqualToAChosenNullWordStaysOrStops(t *testing.T) {
+func TestValueEqualToAChosenNullWordStaysOrIsCounted(t *testing.T) {
 	s := newShell(t, testenv.SQLite, fruit+"; CREATE TABLE back (id integer PRIMARY KEY, name text, at timestamp)")
-	s.exits(1, "import $DB --table t --null-string fig --fields-terminated-by '|'", "would be read back as NULL")
-	s.exits(1, "import $DB --table t --null-non-string 2", "--null-non-string")
+	s.run("import $DB --table t --target-dir bars --null-string fig --fields-terminated-by '|'", "1 values changed")
+	s.run("import $DB --table t --target-dir twos --null-non-string 2", "1 values changed")
 	s.run("import $DB --table t --null-string fig")
 	s.run("export $DB --table back --export-dir t")
 	equal(t, "rows", s.tsv("back"), s.tsv("t"))

@@ -24,8 +24,9 @@ type Decoder struct {
 	quotesKeepText bool
 	// emptyBytesAreNull means that the writer leaves every NULL empty.
 	emptyBytesAreNull bool
-	// mayBeEmpty lists the columns of text and binary, while it is not known how the file spells NULL.
-	mayBeEmpty []int
+	// watchesNulls means that rows may yet show that the file spells NULL as nothing.
+	watchesNulls bool
+	nullsSeen    nullSigns
 
 	// sample gives the start of the file, for the wording of errors. It is nil where there is no file.
 	sample func() (start []byte, spent bool)

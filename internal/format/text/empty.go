@@ -49,7 +49,7 @@ func (d *Decoder) isBlank() bool {
 var (
 	errBlankValue = errors.New("a blank line in a file of one column could be a value or nothing; " +
 		`remove it, or give --input-null-string '' --input-null-non-string '' to load it as NULL`)
-	errBlankText = fmt.Errorf(`%w, or --input-optionally-enclosed-by '"' --input-null-string null to load it as empty text`, errBlankValue)
+	errBlankText = fmt.Errorf(`%w, or --input-optionally-enclosed-by '"' to load it as empty text`, errBlankValue)
 
 	errOnlyDelimiters = errors.New("the row has nothing but delimiters, as a spreadsheet saves a blank row; " +
 		"remove it, or give --input-null-non-string '' to load it")

@@ -180,6 +180,9 @@ func (e *Encoder) appendField(dst, text []byte, n int) ([]byte, error) {
 	if string(text) == c.word.text {
 		quotesHelp := e.implied && (c.Kind == schemas.String || len(text) == 0)
 		switch {
+		case !quotesHelp && c.word.chosen && c.word.text != hiveNull: // a word such as '' or 0 is a filler, chosen to look like a value
+			e.lossy++
+			return append(dst, c.null...), nil
 		case !quotesHelp && c.Kind != schemas.String:
 			return dst, fmt.Errorf(`the value %s would be read back as NULL; choose another word, as in --null-non-string '\\N'`, schemas.Quote(text))
 		case !quotesHelp && c.word.text == hiveNull:
@@ -271,6 +274,10 @@ func (e *Encoder) appendHive(dst, text []byte, c *columnEncoding) ([]byte, error
 		dst = append(dst, text...)
 	}
 	if string(dst[start:]) != c.null {
+		return dst, nil
+	}
+	if len(text) == 0 { // the table declares that empty text is NULL
+		e.lossy++
 		return dst, nil
 	}
 	// Hive looks for NULL before it unescapes, so a needless escape tells the two apart.

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/ladle-cdc/ladle/internal/format/formattest"
@@ -16,15 +17,20 @@ func TestHowAFileSpellsNull(t *testing.T) {
 		notes      []string // nil for a stop
 	}{
 		"psql's empty text shows it":   {data: "1,,1\n2,null,2\n3,\"\",3\n", notes: []string{null, "null", ""}},
-		"a header and an empty number": {data: header + "1,,1\n2,x,\n", notes: []string{null, "x"}},
-		"Sqoop's word shows it":        {data: "1,,1\n2,null,null\n", notes: []string{"", null}},
-		"Sqoop's name shows it":        {file: "/t/part-m-00000", data: "1,,\n2,null,2\n", notes: []string{"", null}},
+		"a header and an empty number": {data: header + "1,,1\n2,x,\n", notes: []string{"", "x"}},
+		"Sqoop's word shows it":        {data: "1,,1\n2,null,null\n3,\"\",3\n", notes: []string{"", null, ""}},
+		"Sqoop's name shows it":        {file: "/t/part-m-00000", data: "1,,\n2,null,2\n3,\"\",3\n", notes: []string{"", null, ""}},
 		"Hive's delimiter shows it":    {options: Options{Fields: "\x01"}, data: "1\x01\x01\n", notes: []string{""}},
 		"only the word":                {data: "1,null,1\n", notes: []string{null}},
-		"only empty text":              {data: "1,x,1\n2,,2\n"},
-		"the word and empty text":      {data: "1,null,1\n2,,2\n"},
-		"an empty number":              {data: "1,,\n"},
-		"the word below a header":      {data: header + "1,null,1\n"},
+		"only empty text":              {file: "/t/part-00000-5e1f-c000.csv", data: "1,x,1\n2,,2\n", notes: []string{"x", ""}},
+		"the word and empty text":      {data: "1,null,1\n2,,2\n", notes: []string{null, ""}},
+		"the word and quotes":          {data: "1,null,1\n2,\"\",2\n", notes: []string{null, ""}},
+		"an empty number":              {data: "1,,\n", notes: []string{""}},
+		"the word below a header":      {data: header + "1,null,1\n", notes: []string{null}},
+		"a script's own quotes":        {data: "1,,1\n2,\"\",2\n3,\"a\",3\n4,b,4\n", notes: []string{"", "", "a", "b"}},
+		"psql's way shows too late":    {data: "1,,1\n2," + strings.Repeat("x", sampleBytes) + ",2\n3,\"\",3\n"},
+		"told so, where all is quoted": {options: Options{Fields: ";", Enclose: `"`, NullString: new("")},
+			data: "1;\"a\";1\n2;\"\";2\n", notes: []string{"a", null}},
 		"told that it is NULL": {options: Options{Fields: ";", Enclose: `"`, NullString: new("")},
 			data: "1;;1\n2;\"\";2\n", notes: []string{null, ""}},
 		"told that it is text": {options: Options{NullString: new("null")}, data: "1,,1\n", notes: []string{""}},
@@ -32,7 +38,7 @@ func TestHowAFileSpellsNull(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.options.Wary = true
 			f, file := mustNew(t, c.options), formattest.File([]byte(c.data))
-			f.partBytes, file.Name = 5, c.file
+			f.partBytes, file.Name = int64(5+len(c.data)/100), c.file
 			r, err := f.NewReader(file, table)
 			var got, want [][]string
 			values := make([]schemas.Value, len(table.Columns))

@@ -71,7 +71,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		f := randomFormat(r)
 		table, rows := randomRows(r)
 		data, lossy, err := formattest.Encode(f, table, formattest.Batch(table, rows...))
-		if _, refused := errors.AsType[*schemas.ValueError](err); refused && (!f.dialect.implied || f.dialect.nullOther.text == "0") {
+		if _, refused := errors.AsType[*schemas.ValueError](err); refused && !f.dialect.implied {
 			continue
 		}
 		var got [][]string
@@ -81,7 +81,17 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 				got, err = formattest.Read(f, table, data, nil)
 			}
 		}
-		if err != nil || lossy > 0 || !slices.EqualFunc(got, rows, slices.Equal) {
+		changed := int64(0)
+		for i := range min(len(got), len(rows)) {
+			for n, value := range got[i] {
+				if value != rows[i][n] {
+					if changed++; value != null {
+						changed = -1 << 20
+					}
+				}
+			}
+		}
+		if err != nil || len(got) != len(rows) || changed != lossy {
 			t.Fatalf("seed %d, %+v, %v:\n%q became\n%q and then\n%q, with %d changes and the error %v",
 				seed, *f.dialect, table.Columns, rows, data, got, lossy, err)
 		}

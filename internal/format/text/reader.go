@@ -36,11 +36,7 @@ type reader struct {
 	sampled atomic.Int64 // in bytes
 	// What a file of unknown origin shows of itself, on which every part must agree.
 	index func() ([]int, error)
-	nulls struct {
-		once     sync.Once
-		evidence nullEvidence
-		err      error
-	}
+	nulls fileNulls
 
 	mu     sync.Mutex
 	starts []place // of the first parts, as far as known
@@ -132,7 +128,7 @@ func (r *reader) Read(ctx context.Context, part int, emit func(*schemas.Batch) e
 	if err != nil {
 		return err
 	}
-	decoder, err := r.decoder(part)
+	decoder, err := r.decoder(ctx, part)
 	if err != nil {
 		return err
 	}
@@ -189,12 +185,11 @@ func (r *reader) readRow(ctx context.Context, d *Decoder, out *format.Rows, text
 	if err := d.checkNotEmpty(); err != nil {
 		return out.Reject(line, d.badRow(text, "", err))
 	}
-	doubt := r.settleNulls(ctx, d)
+	if err := r.settleNulls(ctx, d); err != nil {
+		return fmt.Errorf("%s: %w", out.Locate(line), err)
+	}
 	var bad *schemas.BadRow
 	out.Data, bad = d.appendFields(out.Data, text)
-	if bad == nil && doubt != nil { // the error of a bad row may name the file's own word for NULL
-		return fmt.Errorf("%s: %w", out.Locate(line), doubt)
-	}
 	if bad == nil {
 		return out.EndRowAt(line)
 	}

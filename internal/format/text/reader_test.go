@@ -105,7 +105,7 @@ func TestNullsAsSqoopReadsThem(t *testing.T) {
 		{line: "null,null,null", want: []string{null, null, null}},
 		{line: `"null","null",""`, want: []string{"null", null, ""}},
 		{Options{Enclose: None, Wary: true}, `"a",,`, []string{`"a"`, null, null}},
-		{Options{Wary: true}, " a,1,00", []string{" a", "1", "00"}},
+		{Options{Wary: true}, " a,1,", []string{" a", "1", ""}},
 		{Options{Fields: ","}, `"a",,`, []string{`"a"`, null, null}},
 		{line: "a,,", want: []string{"a", null, null}},
 		{Options{NullNonString: new("")}, ",,", []string{"", null, null}},

@@ -2,14 +2,17 @@ package text
 
 import (
 	"bytes"
+	"context"
 	"math"
 )
 
 // decoder prepares for a part.
-func (r *reader) decoder(part int) (*Decoder, error) {
+func (r *reader) decoder(ctx context.Context, part int) (*Decoder, error) {
 	d := r.format.decoder(r.table, false)
 	d.sample = r.lendSample
-	r.watchNulls(d)
+	if err := r.watchNulls(ctx, d); err != nil {
+		return nil, err
+	}
 	if !d.options.Wary || part == 0 { // the first part meets the header itself
 		return d, nil
 	}

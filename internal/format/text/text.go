@@ -2,8 +2,8 @@
 //
 // Invariant: the bytes are Sqoop's wherever Sqoop's can be read back. See TestSqoopGoldens.
 //
-// Invariant: the writer refuses a value, or the reader gives it back exactly, under
-// any options but HiveDelims, whose changes are counted. See TestWhatIsWrittenReadsBack.
+// Invariant: the writer refuses a value, or counts it as lossy, or the reader
+// gives it back exactly, under any options. See TestWhatIsWrittenReadsBack.
 //
 // Invariant: a part starts where a scan from the start of the file puts a row,
 // never at a guess, so line breaks inside values do no harm. See TestPartsAgree.
