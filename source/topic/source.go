@@ -56,6 +56,8 @@ const (
 	commitDelay = time.Second
 	// watchInterval is how often a running source looks for new partitions.
 	watchInterval = 10 * time.Second
+	// partitionSkew is about how far apart the partitions of one Kafka transaction reach a reader.
+	partitionSkew = 2 * time.Millisecond
 )
 
 // Source is a stream.Source.
@@ -200,13 +202,14 @@ func (s *Source) Run(ctx context.Context, from offsets.Position, out stream.Outp
 
 	missing := s.onCompacted(from)
 	epochs := slices.Clone(position.Epochs) // each lane keeps those of its partitions
+	caughtUp := make(chan struct{}, 1)
 	lanes, laneCtx := errgroup.WithContext(ctx)
 	for lane := range s.plan.Lanes {
 		rows := registry.Rows{
 			History: s.history, Table: s.plan.Table, From: position.Next, To: ends, Epochs: epochs, Changed: s.checkShape,
 			Topic: s.topic, Shape: s.shape, Reject: s.config.BadRows.Reject, Missing: missing,
 			Each: func(b *schemas.Batch, next int64, atEnd bool) error {
-				return s.write(out, lane, b, next, epochs[b.Partition], atEnd)
+				return s.write(out, lane, b, next, epochs[b.Partition], atEnd, caughtUp)
 			},
 		}
 		for p := lane; p < s.topic.Partitions; p += s.plan.Lanes {
@@ -216,6 +219,7 @@ func (s *Source) Run(ctx context.Context, from offsets.Position, out stream.Outp
 	}
 	if !s.config.Once {
 		lanes.Go(func() error { return s.watch(laneCtx) })
+		lanes.Go(func() error { return announce(laneCtx, caughtUp, out) })
 	}
 	switch err := lanes.Wait(); {
 	case errors.Is(err, registry.ErrNewShape):
@@ -251,18 +255,43 @@ func (s *Source) ends(ctx context.Context) ([]int64, error) {
 	return ends, err
 }
 
-func (s *Source) write(out stream.Output, lane int, b *schemas.Batch, next int64, epoch int32, atEnd bool) error {
+func (s *Source) write(out stream.Output, lane int, b *schemas.Batch, next int64, epoch int32, atEnd bool, caughtUp chan<- struct{}) error {
 	partition := b.Partition
 	if b.Len() == 0 {
 		b = nil
 	}
 	// Under Once, the end of a fetch is not where the reading ends.
 	atEnd = atEnd && !s.config.Once
-	var caughtUp bool
-	if err := out.Write(lane, b, func() { caughtUp = s.progress.advance(partition, next, epoch, atEnd) }); err != nil || !caughtUp {
-		return err
+	return out.Write(lane, b, func() {
+		if s.progress.advance(partition, next, epoch, atEnd) {
+			select {
+			case caughtUp <- struct{}{}:
+			default:
+			}
+		}
+	})
+}
+
+// announce tells the pipeline when the lanes have caught up. It lets the other partitions
+// of a transaction arrive first, since a table would otherwise commit once for each.
+func announce(ctx context.Context, caughtUp <-chan struct{}, out stream.Output) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil // a lane has the cause
+		case <-caughtUp:
+		}
+		if err := clock.Sleep(ctx, partitionSkew); err != nil {
+			return err
+		}
+		select {
+		case <-caughtUp: // this announcement covers it
+		default:
+		}
+		if err := out.CaughtUp(); err != nil {
+			return err
+		}
 	}
-	return out.CaughtUp()
 }
 
 func (s *Source) checkShape(history *registry.History) error {
