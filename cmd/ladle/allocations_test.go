@@ -24,11 +24,15 @@ type hotPaths struct {
 	t        *testing.T
 	replacer *strings.Replacer
 	runs     int
+	before   func(rows int) // if set, it precedes each run
 }
 
 func (h *hotPaths) run(command string, rows int) (allocations int) {
 	h.t.Helper()
 	h.runs++
+	if h.before != nil {
+		h.before(rows)
+	}
 	args := strings.Fields(command)
 	for i, arg := range args {
 		args[i] = h.replacer.Replace(strings.NewReplacer("{rows}", fmt.Sprint(rows), "{run}", fmt.Sprint(h.runs)).Replace(arg))
@@ -122,6 +126,23 @@ func TestNoCommandAllocatesPerRow(t *testing.T) {
 			h.guard("export" + connect + "--table keyless{rows} --export-dir {dir}/text{rows}")
 		}
 		h.guard("export" + connect + "--table rows{rows} --update-key id --update-mode allowinsert --export-dir {dir}/text{rows}")
+	}
+}
+
+func TestTheLogAllocatesNothingPerChange(t *testing.T) {
+	name, brokers := testenv.Name(t), testenv.Brokers(t)
+	t.Cleanup(func() { deleteTopics(t, brokers, name) })
+	for _, database := range []testenv.Database{testenv.Postgres(t), testenv.MySQL(t), testenv.MariaDB(t)} {
+		createRows(t, database)
+		h := &hotPaths{t: t, replacer: strings.NewReplacer("{connect}", "--connect="+database.URL, "{kafka}", "--brokers="+brokers)}
+		command := "source {connect} --table rows{rows} {kafka} --incremental log --change-headers --once --topic-prefix " + name + "." + database.Kind + "{rows}."
+		h.prepare(command)
+		// Half of the rows are updated. The others are deleted, and inserted again.
+		h.before = func(rows int) {
+			database.Exec(t, fmt.Sprintf(`DELETE FROM keyless%d; INSERT INTO keyless%[1]d SELECT * FROM rows%[1]d WHERE id > %d;
+				DELETE FROM rows%[1]d WHERE id > %[2]d; UPDATE rows%[1]d SET region = region + 1; INSERT INTO rows%[1]d SELECT * FROM keyless%[1]d`, rows, rows/2))
+		}
+		h.guard(command)
 	}
 }
 
