@@ -68,7 +68,7 @@ bench: build
 	$(SERVERS) && go run ./integration/bench $(FLAGS)
 
 bench-peers: build
-	$(SERVERS) && go run ./integration/bench -peers "$$(integration/bench/peers/install)" -only ^peers/ $(FLAGS)
+	$(SERVERS) && go run ./integration/bench -peers "$$(integration/bench/peers/install)" -only '^(peers|backlog)/' $(FLAGS)
 
 screenshot:
 	$(SERVERS) && go test -count=1 -run TestScreenshot ./integration/monitor -screenshot $(CURDIR)/docs/page.png $(FLAGS)

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -63,4 +65,28 @@ func (b *bench) expectDifference(verify []string) {
 	if _, err := lineitem.Output(cmd); cmd.ProcessState.ExitCode() != differs {
 		check(errors.Join(errors.New("verify missed a row that only the copy has"), err))
 	}
+}
+
+// outputOf runs a command, and gives the file with what it printed.
+func (b *bench) outputOf(cmd *exec.Cmd) string {
+	out := must(os.Create(b.newPath(&b.round)))
+	defer out.Close()
+	cmd = b.limited(cmd)
+	cmd.Stdout = out
+	together(cmd)
+	return out.Name()
+}
+
+// expectRecords has kcat count a topic's committed records, since a table would not show a change that came twice.
+func (b *bench) expectRecords(topic string, want int) {
+	if got := must(os.Stat(b.outputOf(kcat(topic, "-f", ".")))).Size(); got != int64(want) {
+		check(fmt.Errorf("topic %s has %d records, for %d changes", topic, got, want))
+	}
+}
+
+// digestAsItIs has the checks expect what the tables hold now.
+func (b *bench) digestAsItIs(d *dataset) {
+	file := b.newPath(&b.round)
+	check(d.server.Dump("SELECT * FROM "+strings.Join(d.Tables, " UNION ALL SELECT * FROM "), file))
+	d.Digest = d.digest("tsv", file)
 }

@@ -54,7 +54,11 @@ func database(kind, name string) lineitem.Server {
 	return lineitem.Server{Kind: kind, URL: address.String()}
 }
 
+// dropDatabase also drops its replication slots, which the server does for those that nobody reads.
 func dropDatabase(kind, name string) {
+	if kind == "postgres" {
+		must(admin(kind).Run("SELECT pg_terminate_backend(active_pid, 10000) FROM pg_replication_slots WHERE database = '" + name + "'"))
+	}
 	must(admin(kind).Run("DROP DATABASE IF EXISTS " + name + map[string]string{"postgres": " (FORCE)"}[kind]))
 }
 

@@ -20,55 +20,74 @@ import (
 	"github.com/ladle-cdc/ladle/integration/lineitem"
 )
 
-// Each transaction inserts 100 rows and updates 100 older ones, and numbers them all as its batch.
+// Each transaction inserts 100 rows and changes 100 older ones. The rows that it leaves have the
+// number of its batch, and before it the older ones have that number's negative.
 const (
 	changesPerSecond = 10_000
 	batchChanges     = 200
 	batchInserts     = batchChanges / 2
 	batchInterval    = time.Second * batchChanges / changesPerSecond
-	watchInterval    = 10 * time.Millisecond
+	watchInterval    = 5 * time.Millisecond
 )
 
-func (b *bench) latencyRoutes(int) []route {
-	var l routeList
-	for _, kinds := range [][2]string{{"postgres", "postgres"}, {"postgres", "mysql"}, {"mysql", "postgres"}} {
-		l.on = spec{"postgres", benchmarkTable, 200} // not read
-		l.routes = append(l.routes, route{
-			name: kinds[0] + " to " + kinds[1], on: l.on, target: target{Kind: byDelay, Limit: 0.5},
-			run: func(*dataset) cost { return b.latency(kinds[0], kinds[1]) },
-		})
-	}
-	return l.routes
+// load is a steady stream of transactions.
+type load struct {
+	batches int
+	deletes int // of each batch's older rows; the others are updated
 }
 
-// latency gives, as its seconds, the 99th percentile from a commit's answer until a query sees all its rows in the target.
-func (b *bench) latency(fromKind, toKind string) cost {
-	batches := max(int(b.window/batchInterval), 2)
+func (b *bench) latencyRoutes(int) (routes []route) {
+	unread := spec{"postgres", benchmarkTable, 200}
+	for _, kinds := range [][2]string{{"postgres", "postgres"}, {"postgres", "mysql"}, {"mysql", "postgres"}} {
+		routes = append(routes, route{
+			name: kinds[0] + " to " + kinds[1], on: unread, target: target{Kind: byDelay, Limit: 0.5},
+			run: func(*dataset) cost { return b.latency(kinds[0], kinds[1], false) },
+		})
+	}
+	for _, kind := range loggedKinds {
+		routes = append(routes, route{
+			name: kind + " log to postgres", on: unread, target: target{Kind: byDelay, Limit: 0.1},
+			run: func(*dataset) cost { return b.latency(kind, "postgres", true) },
+		})
+	}
+	return routes
+}
+
+// latency gives, as its seconds, the 99th percentile from a commit's answer until a query sees all its changes in the target.
+func (b *bench) latency(fromKind, toKind string, fromLog bool) cost {
+	const warmUp = 10 // batches, which are not timed, and show that both processes have started
+	l := load{batches: warmUp + max(int(b.window/batchInterval), 1)}
 	from, to := b.newChanges(fromKind, "updated_at"), b.newChanges(toKind, "batch")
-	writer, watcher, ctx := b.open(from), b.open(to), b.round.deadline()
-	for batch := range batches {
-		must(writer.ExecContext(ctx, insertChanges(batch*batchInserts, 0)))
+	writer, watcher, ctx := b.open(from), b.open(to), b.deadline(&b.round)
+	for batch := 1; batch <= l.batches; batch++ {
+		must(writer.ExecContext(ctx, insertChanges((batch-1)*batchInserts, -batch)))
 	}
 	prefix := b.newTopics(&dataset{Tables: []string{"changes"}}, &b.round)
-	publish := sourceArgs(&dataset{server: from}, prefix)
-	b.untimed(publish...)
-	group, ctx := errgroup.WithContext(ctx)
+	publish := append(pollArgs(from, prefix), "--poll-interval", "100ms")
+	if fromLog {
+		publish, l.deletes = logArgs(from, "changes", prefix), batchInserts/2
+	}
+	b.untimed(append(publish, "--once")...)
 	consume := []string{"sink", "--brokers", setting("BROKERS"), "--topic", prefix + "changes", "--connect", to.URL}
 	b.untimed(append(consume, "--once")...)
-	source := b.background(append(publish[:len(publish)-1], "--poll-interval", "100ms")...) // without --once
-	sink := b.background(consume...)
+	if toKind == "postgres" { // so that the watcher's queries use the index
+		must(to.Run("ANALYZE changes"))
+	}
+	source, sink := b.background(publish...), b.background(consume...)
 
-	// A first change, which is not timed, shows that both have started.
-	committed, visible := make([]time.Time, batches), make([]time.Time, batches)
-	check(change(ctx, writer, 1, batches))
-	check(watch(ctx, watcher, 1, visible[:1]))
+	committed, visible := make([]time.Time, l.batches-warmUp), make([]time.Time, l.batches-warmUp)
+	for batch := 1; batch <= warmUp; batch++ {
+		check(l.change(ctx, writer, batch))
+		check(l.watch(ctx, watcher, batch, make([]time.Time, 1)))
+	}
 	b.settle()
 	start := time.Now()
-	group.Go(func() error { return watch(ctx, watcher, 2, visible[1:]) })
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return l.watch(ctx, watcher, warmUp+1, visible) })
 	group.Go(func() error {
-		for i := 1; i < batches; i++ {
-			time.Sleep(time.Until(start.Add(time.Duration(i) * batchInterval)))
-			if err := change(ctx, writer, i+1, batches); err != nil {
+		for i := range committed {
+			time.Sleep(time.Until(start.Add(time.Duration(i+1) * batchInterval)))
+			if err := l.change(ctx, writer, warmUp+1+i); err != nil {
 				return err
 			}
 			committed[i] = time.Now()
@@ -82,18 +101,18 @@ func (b *bench) latency(fromKind, toKind string) cost {
 			check(errors.New("the target differs from the source"))
 		}
 	})
-	var delays []float64
-	for i := 1; i < batches; i++ {
-		delays = append(delays, max(visible[i].Sub(committed[i]).Seconds(), 0))
+	delays := make([]float64, len(committed))
+	for i := range delays {
+		delays[i] = max(visible[i].Sub(committed[i]).Seconds(), 0)
 	}
 	slices.Sort(delays)
 	c := usage(delays[len(delays)*99/100], source.Cmd, sink.Cmd)
-	c.Rate = float64(len(delays)*batchChanges) / committed[batches-1].Sub(start).Seconds()
+	c.Median, c.Rate = delays[len(delays)/2], float64(len(delays)*batchChanges)/committed[len(committed)-1].Sub(start).Seconds()
 	return c
 }
 
 func (b *bench) newChanges(kind, indexed string) lineitem.Server {
-	server, moment := b.newDatabase(kind), "datetime(6)"
+	server, moment := b.newDatabase(kind, &b.round), "datetime(6)"
 	if kind == "postgres" {
 		moment = "timestamp(6)"
 	}
@@ -121,23 +140,28 @@ func insertChanges(firstID, batch int) string {
 	return "INSERT INTO changes VALUES " + strings.Join(rows, ", ")
 }
 
-// change commits a batch. They count from 1, and each updates rows that no other does.
-func change(ctx context.Context, source *sql.DB, batch, batches int) error {
+// change commits a batch. They count from 1, and each changes rows that no other does.
+func (l load) change(ctx context.Context, source *sql.DB, batch int) error {
 	older := (batch - 1) * batchInserts
-	_, err := source.ExecContext(ctx, fmt.Sprintf("BEGIN; %s; UPDATE changes SET batch = %d, note = md5(note), updated_at = LOCALTIMESTAMP(6) "+
-		"WHERE id >= %d AND id < %d; COMMIT", insertChanges(batches*batchInserts+older, batch), batch, older, older+batchInserts))
+	statements := fmt.Sprintf("BEGIN; %s; UPDATE changes SET batch = %d, note = md5(note), updated_at = LOCALTIMESTAMP(6) WHERE id >= %d AND id < %d; ",
+		insertChanges(l.batches*batchInserts+older, batch), batch, older+l.deletes, older+batchInserts)
+	if l.deletes > 0 {
+		statements += fmt.Sprintf("DELETE FROM changes WHERE id >= %d AND id < %d; ", older, older+l.deletes)
+	}
+	_, err := source.ExecContext(ctx, statements+"COMMIT")
 	return err
 }
 
 // watch notes when each batch from the first on is whole in the target, with all before it.
-func watch(ctx context.Context, target *sql.DB, first int, visible []time.Time) error {
+func (l load) watch(ctx context.Context, target *sql.DB, first int, visible []time.Time) error {
+	const count = "SELECT (SELECT count(*) FROM changes WHERE batch = %d), (SELECT count(*) FROM changes WHERE batch = -%[1]d)"
 	for seen, progress := 0, time.Now(); seen < len(visible); {
-		var rows int
-		if err := target.QueryRowContext(ctx, fmt.Sprint("SELECT count(*) FROM changes WHERE batch = ", first+seen)).Scan(&rows); err != nil {
+		var arrived, stale int
+		if err := target.QueryRowContext(ctx, fmt.Sprintf(count, first+seen)).Scan(&arrived, &stale); err != nil {
 			return err
 		}
 		switch {
-		case rows == batchChanges:
+		case arrived == batchChanges-l.deletes && stale == 0:
 			progress = time.Now()
 			visible[seen] = progress
 			seen++

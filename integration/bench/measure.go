@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ladle-cdc/ladle/integration/lineitem"
+	"github.com/ladle-cdc/ladle/internal/clock"
 )
 
 // cost is what some processes took. CPU and memory are theirs alone, without the servers'.
@@ -22,6 +25,8 @@ type cost struct {
 	PeakBytes  int64   `json:"peakBytes,omitempty"`
 	RoundTrips int64   `json:"roundTrips,omitempty"` // over all connections
 	Rate       float64 `json:"changesPerSecond,omitempty"`
+	Median     float64 `json:"medianSeconds,omitempty"` // of the delays, where Seconds is their 99th percentile
+	Statements int64   `json:"statements,omitempty"`    // that the database got
 }
 
 // then is the cost of two steps, one after the other.
@@ -69,7 +74,7 @@ func usage(seconds float64, commands ...*exec.Cmd) cost {
 
 // command is Ladle, with no Hadoop configuration and a limit on how long it may hang.
 func (b *bench) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(b.round.deadline(), b.ladle, args...)
+	cmd := exec.CommandContext(b.deadline(&b.round), b.ladle, args...)
 	cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR=", "HADOOP_HOME=", "HIVE_CONF_DIR=", "HIVE_HOME=")
 	return cmd
 }
@@ -110,10 +115,34 @@ func (c *cleanups) do() {
 }
 
 // deadline ends a step that hangs, so that the other routes still run.
-func (c *cleanups) deadline() context.Context {
-	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
-	c.add(cancel)
+func (b *bench) deadline(until *cleanups) context.Context {
+	ctx, cancel := context.WithCancel(b.limit)
+	until.add(cancel)
 	return ctx
+}
+
+// limited is a client's command, which ends with the round at the latest.
+func (b *bench) limited(cmd *exec.Cmd) *exec.Cmd {
+	limited := exec.CommandContext(b.deadline(&b.round), cmd.Args[0], cmd.Args[1:]...)
+	limited.Env = cmd.Env
+	return limited
+}
+
+// await asks at that interval until the answer is yes, or the route's time is up.
+func (b *bench) await(what string, interval time.Duration, done func() bool) {
+	for !done() {
+		if err := clock.Sleep(b.limit, interval); err != nil {
+			check(fmt.Errorf("waiting for %s: %w", what, err))
+		}
+	}
+}
+
+// cpuSoFar is the CPU time of a process that is still running, in seconds.
+func cpuSoFar(process *os.Process) float64 {
+	const ticksPerSecond, userField, systemField = 100, 11, 12 // counted from the end of the program's name
+	stat := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.Pid))))
+	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
+	return float64(must(strconv.Atoi(fields[userField]))+must(strconv.Atoi(fields[systemField]))) / ticksPerSecond
 }
 
 // stepFailed ends a route from anywhere, so that the routes read as plain lists of steps.

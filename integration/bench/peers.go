@@ -89,7 +89,7 @@ func (b *bench) startPython(tool string, d *dataset) (job func(directory string)
 		python, part = setting("PYTHON"), "jars"
 	}
 	b.needs(tool, part)
-	cmd := exec.CommandContext(b.route.deadline(), python, "-c", toParquetScript, tool, d.server.URL, strconv.Itoa(d.Rows), filepath.Join(b.peers, "jars"))
+	cmd := exec.CommandContext(b.deadline(&b.route), python, "-c", toParquetScript, tool, d.server.URL, strconv.Itoa(d.Rows), filepath.Join(b.peers, "jars"))
 	requests, answers := must(cmd.StdinPipe()), bufio.NewReader(must(cmd.StdoutPipe()))
 	logged := b.startPeer(cmd)
 	return func(directory string) (c cost) {
@@ -115,7 +115,7 @@ func (b *bench) sling() floor {
 		if d.kind == "postgres" {
 			source += "?sslmode=disable"
 		}
-		cmd := exec.CommandContext(b.round.deadline(), filepath.Join(b.peers, "sling/sling_linux_amd64/bin/sling-linux-amd64"), "run",
+		cmd := exec.CommandContext(b.deadline(&b.round), filepath.Join(b.peers, "sling/sling_linux_amd64/bin/sling-linux-amd64"), "run",
 			"--src-conn", source, "--src-stream", "SELECT * FROM lineitem", "--tgt-object", "file://"+directory+"/rows.parquet")
 		cmd.Env = append(os.Environ(), "SLING_DISABLE_TELEMETRY=true", "HOME="+filepath.Join(b.peers, "sling"), "SLING_LOADED_AT_COLUMN=false",
 			"DUCKDB_PATH="+must(filepath.Glob(filepath.Join(b.peers, "python/lib/*/site-packages/duckdb_cli/duckdb")))[0],

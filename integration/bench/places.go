@@ -15,6 +15,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/ladle-cdc/ladle/integration/lineitem"
+	sinktopic "github.com/ladle-cdc/ladle/sink/topic"
 )
 
 // storage is where files go, and in what format.
@@ -81,6 +82,27 @@ func (b *bench) local(directory string) string {
 
 func kafkaClient() *kafkago.Client { return &kafkago.Client{Addr: kafkago.TCP(setting("BROKERS"))} }
 
+// topicEnds is the sum of each topic's end offsets, which counts its records if it has no transactions.
+// It is zero for a topic that has no leader.
+func topicEnds(topics ...string) map[string]int64 {
+	request, ends := kafkago.ListOffsetsRequest{Topics: map[string][]kafkago.OffsetRequest{}}, map[string]int64{}
+	for _, topic := range topics {
+		for partition := range sinktopic.DefaultPartitions {
+			request.Topics[topic] = append(request.Topics[topic], kafkago.LastOffsetOf(partition))
+		}
+	}
+	response, err := kafkaClient().ListOffsets(context.Background(), &request)
+	if err != nil {
+		return ends
+	}
+	for topic, partitions := range response.Topics {
+		for _, partition := range partitions {
+			ends[topic] += max(partition.LastOffset, 0)
+		}
+	}
+	return ends
+}
+
 // newTopics is a prefix for the topics of a dataset's tables.
 func (b *bench) newTopics(d *dataset, until *cleanups) string {
 	prefix := b.newName() + "."
@@ -94,17 +116,16 @@ func (b *bench) newTopics(d *dataset, until *cleanups) string {
 	return prefix
 }
 
-// newDatabase lasts for the round.
-func (b *bench) newDatabase(kind string) lineitem.Server {
+func (b *bench) newDatabase(kind string, until *cleanups) lineitem.Server {
 	name := b.newName()
 	must(admin(kind).Run("CREATE DATABASE " + name))
-	b.round.add(func() { dropDatabase(kind, name) })
+	until.add(func() { dropDatabase(kind, name) })
 	return database(kind, name)
 }
 
 // emptyTarget has the dataset's tables, on the same server.
 func (b *bench) emptyTarget(d *dataset) lineitem.Server {
-	target := b.newDatabase(d.kind)
+	target := b.newDatabase(d.kind, &b.round)
 	d.create(target)
 	b.flush(target)
 	return target

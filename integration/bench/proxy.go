@@ -22,6 +22,8 @@ type proxy struct {
 	delay      time.Duration // there and back
 	listener   net.Listener
 	roundTrips atomic.Int64
+	// observe, if set, reads a copy of all that each client sends.
+	observe func(io.Reader)
 }
 
 // delayed runs a step with proxies before its database and Kafka.
@@ -58,12 +60,19 @@ func (p *proxy) join(client net.Conn) {
 		return // the client sees its connection end
 	}
 	defer server.Close()
+	var requests io.Reader = client
+	if p.observe != nil {
+		copied, copies := io.Pipe()
+		defer copies.Close()
+		requests = io.TeeReader(client, copies)
+		go p.observe(copied)
+	}
 	var asked atomic.Bool
 	var both sync.WaitGroup
 	both.Go(func() {
 		p.carry(server, func() ([]byte, error) {
 			defer asked.Store(true)
-			return readSome(client)
+			return readSome(requests)
 		})
 	})
 	read := readSome

@@ -20,7 +20,11 @@ var sections = []struct{ suite, title, note string }{
 	{"out", "Out of a database", "The floor reads over two connections, and throws the rows away."},
 	{"in", "Into a database", "Exports read text. An upsert changes every row of the target."},
 	{"peers", "Beside other tools", "Ladle's time is from start to exit. The other tool is already running, except Sling, and only its job is timed."},
-	{"latency", "From commit to visible", "Seconds are the 99th percentile, with `--poll-interval 100ms`. Half of the changes are inserts, and half updates."},
+	{"backlog", "A backlog in the log, into Kafka", "Rows are changes. Ladle and the server's own client are timed from start to exit. " +
+		"Debezium is warm, and is timed once, from its first record to its last."},
+	{"log", "From the log", ""},
+	{"latency", "From commit to visible", "Seconds are the 99th percentile. Half of the changes are inserts. " +
+		"Under polling, with `--poll-interval 100ms`, the rest are updates; from the log, they are updates and deletes."},
 	{"scale", "Ten times the rows", ""},
 	{"shapes", "Other shapes", "Each shape has about as many bytes as lineitem. A cell is its cost for a byte, as a multiple of lineitem's: " +
 		"Ladle's CPU, and the time beyond the floor. The target is at most 3."},
@@ -117,7 +121,7 @@ func routeTable(out *strings.Builder, results []result) {
 		if r.Floors != nil {
 			beside, floor, ratio = r.Floor, withRange(r.Floors), fmt.Sprintf("%.2f", r.ratio())
 		}
-		if r.Target.Kind != byDelay {
+		if r.Target.Kind != byDelay && r.Target.Kind != byStatements {
 			count, cpu = humanize.Comma(int64(r.Rows)), humanize.Comma(int64(r.cpu()*1e9/float64(r.Rows)))
 		}
 		if n := median(r.Runs, func(c cost) float64 { return float64(c.RoundTrips) }); n > 0 {

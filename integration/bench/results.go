@@ -30,9 +30,11 @@ type result struct {
 	Rows     int       `json:"rows"`
 	Bytes    int64     `json:"bytes"`
 	Floor    string    `json:"floor,omitempty"`
+	Least    string    `json:"least,omitempty"`
 	Target   target    `json:"target,omitzero"`
 	Runs     []cost    `json:"runs,omitempty"`
 	Floors   []cost    `json:"floors,omitempty"`
+	Leasts   []cost    `json:"leasts,omitempty"`
 	Error    string    `json:"error,omitempty"`
 	Absent   bool      `json:"absent,omitempty"` // the error is that another tool cannot run here
 }
@@ -40,7 +42,7 @@ type result struct {
 func newResult(r route) result {
 	return result{
 		Version: resultVersion, Time: time.Now().UTC().Truncate(time.Second), Route: r.name, Command: makeCommand(),
-		Hardware: hardware(), Cores: runtime.NumCPU(), Floor: r.floor.name, Target: r.target,
+		Hardware: hardware(), Cores: runtime.NumCPU(), Floor: r.floor.name, Least: r.least.name, Target: r.target,
 	}
 }
 
@@ -133,7 +135,9 @@ func (r result) floorSeconds() float64 { return median(r.Floors, seconds) }
 
 func (r result) ratio() float64 { return r.seconds() / r.floorSeconds() }
 
-func (r result) cpu() float64 { return median(r.Runs, func(c cost) float64 { return c.CPU }) }
+func cpuSeconds(c cost) float64 { return c.CPU }
+
+func (r result) cpu() float64 { return median(r.Runs, cpuSeconds) }
 
 func (r result) peakMB() float64 {
 	_, _, peak := spread(r.Runs, func(c cost) float64 { return float64(c.PeakBytes) / 1e6 })

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/ladle-cdc/ladle/integration/lineitem"
 )
 
 // step is some of Ladle's commands as a user types them, or a floor's. It sets up, times, and compares.
@@ -51,9 +53,13 @@ func (b *bench) topicFloor() floor {
 	return floor{"`kcat`", func(d *dataset) cost { return together(kcat(b.topics(d) + d.Tables[0])) }}
 }
 
+func pollArgs(server lineitem.Server, prefix string) []string {
+	return []string{"source", "--connect", server.URL, "--table", "*", "--brokers", setting("BROKERS"),
+		"--topic-prefix", prefix, "--incremental", "lastmodified", "--check-column", "updated_at"}
+}
+
 func sourceArgs(d *dataset, prefix string) []string {
-	return []string{"source", "--connect", d.server.URL, "--table", "*", "--brokers", setting("BROKERS"),
-		"--topic-prefix", prefix, "--incremental", "lastmodified", "--check-column", "updated_at", "--once"}
+	return append(pollArgs(d.server, prefix), "--once")
 }
 
 // consumeArgs start a sink or a replay.

@@ -7,12 +7,15 @@ import (
 
 // route is one line of a table of results.
 type route struct {
-	name   string
-	on     spec
-	floor  floor // may be empty
+	name  string
+	on    spec
+	floor floor // may be empty
+	// least is the server's own client, where floor is another tool. That tool is then timed only in the first round.
+	least  floor
 	run    step
 	target target
-	rounds int
+	rounds int // zero leaves the suite's
+	rows   int // where they are not the dataset's
 }
 
 type suite struct {
@@ -31,9 +34,10 @@ func (b *bench) suites() []suite {
 		{"scale", 1_000_000, 1, b.scaleRoutes},
 		{"delay", 300_000, 1, b.delayRoutes},
 		{"latency", 200, 1, b.latencyRoutes},
+		{"log", 1_000_000, 3, b.logRoutes},
 	}
 	if b.peers != "" {
-		suites = append(suites, suite{"peers", 1_000_000, 3, b.peerRoutes})
+		suites = append(suites, suite{"peers", 1_000_000, 3, b.peerRoutes}, suite{"backlog", 1_200_000, 3, b.backlogRoutes})
 	}
 	return suites
 }

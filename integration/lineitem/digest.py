@@ -23,12 +23,17 @@ def rows(file_format: str, columns: dict[str, str]) -> str:
     delimited = f"read_csv($1, columns = {columns}, auto_detect = false, header = false"
     record = ", ".join(f"{name} VARCHAR" for name in columns)
     decoded = ", ".join(f"{FROM_EPOCH.get(kind, '{0}').format(name)} AS {name}" for name, kind in columns.items())
+    # Debezium's changes are lines of offset, key and value. Each key's last one counts, unless it is a delete.
+    latest = ("SELECT value FROM read_csv($1, columns = {place: 'BIGINT', key: 'VARCHAR', value: 'VARCHAR'}, auto_detect = false, "
+              "header = false, delim = '\t', quote = '') QUALIFY row_number() OVER (PARTITION BY key ORDER BY place DESC) = 1")
+    fields = f"SELECT unnest(from_json(value, '{json.dumps(texts)}')) FROM ({latest}) WHERE value <> 'null'"
     return {
         "parquet": "read_parquet($1, hive_partitioning = true)",
         "csv": f"{delimited}, quote = '\"', escape = '\"', nullstr = 'null')",
         "tsv": f"{delimited}, delim = '\t', quote = '', nullstr = ['\\N', 'NULL'])",
         "tail": f"(SELECT value.* FROM read_ndjson($1, columns = {{value: 'STRUCT({record})'}}))",
         "debezium": f"(SELECT {decoded} FROM read_ndjson($1, columns = {texts}))",
+        "debezium-changes": f"(SELECT {decoded} FROM ({fields}))",
     }[file_format]
 
 

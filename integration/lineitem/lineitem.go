@@ -163,7 +163,7 @@ func (s Server) Dump(query, file string) error {
 func Digest(format, glob string) (string, error) { return DigestAs(nil, format, glob) }
 
 // DigestAs is Digest for any table, given each column's name and its type in DuckDB.
-// It also reads JSON lines, in the formats tail and debezium.
+// It also reads JSON lines, in the formats tail, debezium and debezium-changes.
 func DigestAs(columns [][2]string, format, glob string) (string, error) {
 	args := []string{"-c", digestScript, format, glob}
 	if columns != nil {

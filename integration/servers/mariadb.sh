@@ -27,4 +27,7 @@ launch() {
 		"${log_options[@]}" --log-slave-updates --log-bin-trust-function-creators
 }
 
-tools() { tool mariadb env "$(debian_libraries)" "$home/usr/bin/mariadb"; }
+tools() {
+	tool mariadb env "$(debian_libraries)" "$home/usr/bin/mariadb"
+	tool mariadb-binlog env "$(debian_libraries)" "$home/usr/bin/mariadb-binlog"
+}

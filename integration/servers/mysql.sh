@@ -32,5 +32,6 @@ launch() {
 
 tools() {
 	tool mysql "$home/bin/mysql"
+	tool mysqlbinlog "$home/bin/mysqlbinlog"
 	tool mysqldump "$home/bin/mysqldump"
 }

@@ -48,6 +48,7 @@ answers() { "$home/bin/psql" --no-psqlrc "$url?connect_timeout=5" --command 'SEL
 tools() {
 	tool psql "$home/bin/psql"
 	tool pg_dump "$home/bin/pg_dump"
+	tool pg_recvlogical "$home/bin/pg_recvlogical"
 	tool pgbench "$home/bin/pgbench"
 }
 
