@@ -123,7 +123,7 @@ func (d *Database) charsetOf(ctx context.Context, collation int) (charset string
 
 // conversionWarning fails if the last statement warned that it replaced a character.
 // A view or a query can do so before any check sees the value, as in a UNION of two sets.
-func conversionWarning(w *wire, comment string, t *schemas.Table) error {
+func conversionWarning(w *wire, comment, sql string, t *schemas.Table) error {
 	if w.warnings == 0 {
 		return nil
 	}
@@ -142,6 +142,9 @@ func conversionWarning(w *wire, comment string, t *schemas.Table) error {
 		s := scanner{rest: packet}
 		s.text() // the level
 		code, message := string(s.text()), string(s.text())
+		if code == "1977" && onlySorted(sql, message) {
+			continue
+		}
 		// 1366 is also about numbers. 1977 is MariaDB's "Cannot convert", and 3854 is MySQL's. 1300 is about bytes that are no text.
 		if found == nil && (code == "1366" && strings.Contains(message, `\x`) || code == "1300" || code == "1977" || code == "3854") {
 			found = finished{fmt.Errorf("table %s: the server replaced a character while it converted text in the view or query (%s); "+

@@ -20,6 +20,7 @@ const namePattern = "`(?:[^`]|``)+`|" + `"(?:[^"]|"")+"|[\w$[:^ascii:]]+`
 var (
 	sqlName     = regexp.MustCompile(namePattern)
 	hexCall     = regexp.MustCompile(`(?i)\bhex\([^()]*\)(?:\s+as\s+(?:` + namePattern + `))?`)
+	sortKey     = regexp.MustCompile(`(?i)\border\s+by\s+convert\s*\([^()]*\)`) // the usual way to sort by pinyin; no result has its text
 	setOperator = regexp.MustCompile(`(?i)\b(?:union|except|intersect)\b`)
 	unicodeCall = regexp.MustCompile(`(?i)\b(?:regexp|json)_`) // MariaDB's work in Unicode, and answer in their argument's set
 	namedSet    = regexp.MustCompile(`(?i)\b(?:using|charset|character\s+set)\s+['"]?(\w+)`)
@@ -65,6 +66,16 @@ func conversionCheck(column int, name string, conversions []conversion) valueChe
 		detail:  lossyRow,
 		explain: errReplaced,
 	}
+}
+
+// onlySorted reports whether a warning is about a character set that SQL names only to sort by.
+func onlySorted(sql, warning string) bool {
+	namesIt := func(sql string) bool {
+		return slices.ContainsFunc(namedSet.FindAllStringSubmatch(sql, -1), func(match []string) bool {
+			return strings.HasSuffix(warning, "'"+strings.ToLower(match[1])+"'")
+		})
+	}
+	return namesIt(sql) && !namesIt(sortKey.ReplaceAllString(sql, ""))
 }
 
 // namesIn lists the words and quoted names of SQL, less what it only passes to HEX.
@@ -115,6 +126,7 @@ func (d *Database) findConversions(ctx context.Context, sql string, allColumns b
 	if err != nil {
 		return nil, err
 	}
+	sql = sortKey.ReplaceAllString(sql, "")
 	allColumns = strings.Contains(sql, "*") && (allColumns || setOperator.MatchString(sql))
 	names, targets := namesIn(sql), []string{"utf8mb4"}
 	for _, match := range namedSet.FindAllStringSubmatch(sql, -1) {

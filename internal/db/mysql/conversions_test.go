@@ -50,6 +50,7 @@ func TestQuestionMarkThatSQLMakesStops(t *testing.T) {
 		dbtest.Mentions(t, f.DB.Read(t.Context(), f.All(f.Describe(t, "outer_view")), dbtest.Discard), "column g of table t", "41FE50")
 		passes("SELECT HEX(g) AS g, CONCAT(u, '?') AS c FROM t")
 		passes("SELECT u FROM t WHERE g IS NOT NULL")
+		passes("SELECT CONCAT(u, '?') AS c FROM t ORDER BY CONVERT(u USING gbk)")
 		read, eval := run("SELECT CONVERT(UNHEX(HEX(g)) USING utf8mb4) AS c FROM t WHERE id = 2")
 		if read == nil || eval == nil {
 			t.Errorf("bytes that are no UTF-8 gave %v and %v", read, eval)

@@ -58,7 +58,7 @@ func (d *Database) emitResult(ctx context.Context, w *wire, sql string, fields [
 	if err := stream(ctx, w, decoder.batch, add, true, emit); err != nil || w.midReply {
 		return err
 	}
-	return conversionWarning(w, "", table)
+	return conversionWarning(w, "", sql, table)
 }
 
 // refuseReplaced makes a field's converter stop at a ? that may stand for another character.

@@ -124,7 +124,7 @@ func (d *Database) Read(ctx context.Context, q db.Query, emit func(*schemas.Batc
 		if base, _ := d.baseTables.Load(q.From); base == true {
 			return nil
 		}
-		return conversionWarning(w, comment, q.Table)
+		return conversionWarning(w, comment, q.From, q.Table)
 	})
 }
 
