@@ -138,8 +138,11 @@ func TestKeylessRowThatRaisesItsCheckValueStops(t *testing.T) {
 					"(3, 0, 0, '2020-01-01 00:00:03'), (4, 0, 0, '2020-01-01 00:00:04')")
 				f.sql(c.change)
 				for range 2 {
-					f.refuses("not append-only", c.named, "--merge-key", "ladle reset")
+					f.refuses("not append-only", c.named, "--merge-key", "ladle reset", "--reconcile-interval never")
 				}
+				f.config.ReconcileInterval = Never
+				f.sql("INSERT INTO t VALUES (9, 0, 0, '2022-01-01 00:00:00')")
+				f.expectAdded("9|0")
 			}, "postgres", "mysql")
 		})
 	}

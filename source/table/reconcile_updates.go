@@ -122,7 +122,8 @@ func (r *round) checkNotUpdated(ctx context.Context, gone goneRows, oldest *offs
 	}
 	for _, key := range keys {
 		if 2*len(key.returned) > len(key.gone) {
-			return stepError{r.notAppendOnly(fmt.Sprintf("the row with %s was published again after its %s changed, and has no key to replace the earlier one by",
+			return stepError{r.notAppendOnly(fmt.Sprintf("the row with %s was published again after its %s changed, and has no key to replace the earlier one by "+
+				"(if rows are replaced on purpose and the targets are to keep every version, give --reconcile-interval never)",
 				key.example, r.check.Name))}
 		}
 	}
