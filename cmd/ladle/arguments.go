@@ -24,6 +24,14 @@ type commandLine struct {
 // selected is a pointer to the command that was typed.
 func (line *commandLine) selected() any { return line.parsed.Selected().Target.Addr().Interface() }
 
+// set gives a flag of the command a value, as if it had been typed. A command without that flag is left alone.
+func (line *commandLine) set(name string, value any) {
+	if flag := flags.Set(line.parsed.Flags()).Find(name); flag != nil {
+		flag.Target.Set(reflect.ValueOf(value))
+		line.parsed.Path = append(line.parsed.Path, &kong.Path{Flag: flag})
+	}
+}
+
 // envOf is what the flags of a command line are read with.
 func (a *app) envOf(line commandLine) flags.Env {
 	env := flags.Env{Process: a.env.Process, Saved: a.env.Saved, Properties: line.Properties}

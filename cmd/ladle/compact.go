@@ -24,7 +24,9 @@ func (c *compactCommand) Run(a *app) (err error) {
 	if (c.TargetDir == "") == (table == "") {
 		return fault.Usagef("give one of --target-dir and --hive-table")
 	}
-	config := files.Config{TargetDir: c.TargetDir, FileSize: int64(c.FileSize), RetainReplaced: c.RetainReplaced, Memory: a.env.FileMemory}
+	config := files.Config{
+		TargetDir: c.TargetDir, FileSize: int64(c.FileSize), RetainReplaced: c.RetainReplaced, Hadoop: a.env.Hadoop, Memory: a.env.FileMemory,
+	}
 	if config.Zone, err = c.Choice(a.env); err != nil {
 		return err
 	}

@@ -8,10 +8,11 @@ type kerberosFlags struct {
 	Principal string `placeholder:"NAME" help:"The Kerberos principal, if the keytab has several."`
 }
 
-// use leaves the login alone when no flag is given, so that a saved job runs
+// login is the present one when no flag is given, so that a saved job runs
 // with that of the command that runs it.
-func (f kerberosFlags) use() {
-	if f != (kerberosFlags{}) {
-		kerberos.Default = kerberos.New(kerberos.Config(f))
+func (f kerberosFlags) login(present *kerberos.Login) *kerberos.Login {
+	if f == (kerberosFlags{}) {
+		return present
 	}
+	return kerberos.New(kerberos.Config(f))
 }

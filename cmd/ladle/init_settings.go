@@ -93,7 +93,7 @@ func (c *initCommand) settings(a *app, parts ...any) (settings []advise.Setting)
 		switch {
 		case flags.IsList(flag):
 			value = strings.Join(values, ",")
-		case flags.IsLocalPath(flag, value):
+		case flags.IsLocalPath(flag, value, a.env.Hadoop):
 			value = c.path(value)
 		}
 		settings = append(settings, advise.Setting{Key: flag.Name, Value: value})

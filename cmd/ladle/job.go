@@ -103,6 +103,20 @@ func execJob(a *app, job *sqoop.SavedJob) error {
 	if err != nil {
 		return err
 	}
+	run := job.Resume(a.line.Extras, overrides.Line)
+	line, err := a.parse(run.Args)
+	if err != nil {
+		return err
+	}
+	// Those given to the job command itself win over the saved ones, and those after -- over both.
+	maps.Copy(line.Properties, a.line.Properties)
+	maps.Copy(line.Properties, overrides.Properties)
+	if run.AskPassword {
+		line.set("ask-password", true)
+	}
+	if run.LastValue != "" {
+		line.set("last-value", run.LastValue)
+	}
 	a.env.Saved = job
-	return a.run(job.Resume(a.line.Line, overrides.Line))
+	return a.runLine(line)
 }

@@ -68,8 +68,13 @@ func (a *app) run(typed []string) error {
 	if err != nil {
 		return err
 	}
+	return a.runLine(line)
+}
+
+func (a *app) runLine(line commandLine) error {
 	a.line, a.env = line, a.envOf(line)
-	fs.DefaultFS = line.Properties[sqoop.PropertyDefaultFS]
+	hadoop := fs.Hadoop{DefaultFS: line.Properties[sqoop.PropertyDefaultFS], Login: a.env.Hadoop.Login}
+	a.env.UseHadoop(hadoop)
 	if command, ok := line.selected().(preparer); ok {
 		release, err := command.prepare(a)
 		if release != nil {
@@ -81,7 +86,8 @@ func (a *app) run(typed []string) error {
 	}
 	global := line.global
 	a.json = a.json || global.JSON
-	global.Kerberos.use()
+	hadoop.Login = global.Kerberos.login(hadoop.Login) // only now, since a pipeline file may name the keytab
+	a.env.UseHadoop(hadoop)
 	a.log = global.over(a.log)
 	if err := a.logs.Use(logging.Options(a.log)); err != nil {
 		return err

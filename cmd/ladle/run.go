@@ -38,7 +38,7 @@ func (c *runCommand) prepare(a *app) (release func(), err error) {
 	}
 	file.ReservePassword(a.env.Secrets)
 	own := flags.Set(a.line.parsed.Flags())
-	own.Rebase(flags.Absolute(".")) // Run leaves the present directory
+	own.Rebase(flags.Absolute("."), a.env.Hadoop) // Run leaves the present directory
 	if err := file.Supply(own, &a.env, file.Process); err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func randomBytes(seed, n int) []byte {
 }
 
 func open(t *testing.T, url string) (fs.FS, string) {
-	fsys, dir, err := fs.Open(t.Context(), url)
+	fsys, dir, err := fs.Hadoop{}.Open(t.Context(), url)
 	kafkatest.Must(t, err)
 	t.Cleanup(func() { _ = fsys.Close() })
 	return fsys, dir

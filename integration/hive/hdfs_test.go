@@ -10,7 +10,7 @@ import (
 
 func list(t *testing.T, location string) (names []string) {
 	t.Helper()
-	system, dir, err := fs.Open(t.Context(), location)
+	system, dir, err := fs.Hadoop{}.Open(t.Context(), location)
 	kafkatest.Must(t, err)
 	defer system.Close()
 	entries, err := system.List(dir)
@@ -25,7 +25,7 @@ func list(t *testing.T, location string) (names []string) {
 
 func removeAll(t *testing.T, location string) {
 	t.Helper()
-	system, dir, err := fs.Open(t.Context(), location)
+	system, dir, err := fs.Hadoop{}.Open(t.Context(), location)
 	kafkatest.Must(t, err)
 	defer system.Close()
 	kafkatest.Must(t, system.RemoveAll(dir))

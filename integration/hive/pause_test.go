@@ -107,7 +107,7 @@ func rowsInHive(t *testing.T, database *metastoretest.Database, table string) (r
 	found, err := client.Table(t.Context(), metastore.Name{Database: database.Name, Table: table})
 	kafkatest.Must(t, err)
 	kafkatest.Must(t, client.EachPartition(t.Context(), found, func([]string) bool { return true }, func(p metastore.Partition) error {
-		fsys, dir, err := fs.Open(t.Context(), p.Location)
+		fsys, dir, err := fs.Hadoop{}.Open(t.Context(), p.Location)
 		kafkatest.Must(t, err)
 		defer fsys.Close()
 		entries, err := fsys.List(dir)

@@ -30,7 +30,7 @@ func TestScreenshot(t *testing.T) {
 	reports.Exec(t, "CREATE DATABASE reports")
 	t.Cleanup(func() { reports.Exec(t, "DROP DATABASE reports") })
 	lake := os.Getenv("LADLE_TEST_HDFS") + "/lake"
-	hdfs, directory, err := fs.Open(t.Context(), lake)
+	hdfs, directory, err := fs.Hadoop{}.Open(t.Context(), lake)
 	must(t, err)
 	t.Cleanup(func() { must(t, hdfs.RemoveAll(directory)) })
 

@@ -131,7 +131,7 @@ func (h *hadoop) testZone(t *testing.T) {
 	}
 	var cluster fs.FS
 	rig.Await(t, func() (err error) {
-		cluster, _, err = fs.Open(t.Context(), "hdfs://ns1/")
+		cluster, _, err = fs.Hadoop{}.Open(t.Context(), "hdfs://ns1/")
 		return err
 	})
 	defer cluster.Close()

@@ -108,7 +108,7 @@ func (s *shell) open(name string) (fs.FS, string) {
 	if filepath.IsAbs(location) {
 		location = "file://" + location
 	}
-	system, at, err := fs.Open(s.Context(), location)
+	system, at, err := fs.Hadoop{}.Open(s.Context(), location)
 	check(s.T, err)
 	s.Cleanup(func() { _ = system.Close() })
 	return system, at

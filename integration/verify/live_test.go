@@ -13,6 +13,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/integration/rig"
 	"github.com/ladle-cdc/ladle/internal/dataset"
+	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/testenv"
 	"github.com/ladle-cdc/ladle/pipeline/verify"
 )
@@ -135,7 +136,7 @@ func TestUnmergedChangesAndTombstones(t *testing.T) {
 	for _, sink := range sinks { // the sink dies between its commit and its merge
 		rig.Command{Args: slices.Concat(flags("sink", "--once"), topic, sink), Env: flags("LADLE_CRASH=files-merged")}.Run(t)
 	}
-	if listing, err := dataset.List(t.Context(), dir+"/rows"); err != nil || listing.Manifest.Unmerged() == 0 {
+	if listing, err := dataset.List(t.Context(), fs.Hadoop{}, dir+"/rows"); err != nil || listing.Manifest.Unmerged() == 0 {
 		t.Fatalf("there are no unmerged changes: %v", err)
 	}
 	for _, target := range append(targets, topic) {

@@ -45,8 +45,8 @@ func (l *Listing) ChangesPath(c Changes) string { return path.Join(l.owner, c.Na
 
 // List finds a dataset's current data files. It changes nothing, and shows a
 // commit that was cut short as recovery will leave it.
-func List(ctx context.Context, location string) (*Listing, error) {
-	fsys, name, err := fs.Open(ctx, location)
+func List(ctx context.Context, hadoop fs.Hadoop, location string) (*Listing, error) {
+	fsys, name, err := hadoop.Open(ctx, location)
 	if err != nil {
 		return nil, err
 	}

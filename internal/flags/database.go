@@ -23,11 +23,11 @@ type Database struct {
 	PasswordFile        string `group:"Database" rival:"password" path:"hadoop" placeholder:"PATH" help:"File that holds the password."`
 	Schema              string `group:"Database" placeholder:"NAME" help:"Schema of the tables."`
 	TableHints          string `group:"Database" placeholder:"LIST" help:"SQL Server table hints, such as NOLOCK."`
-	IdentityInsert      bool   `hidden:""` // identity values are always kept
-	NonResilient        bool   `hidden:""` // a retry never repeats a row
+	IdentityInsert      bool   `hidden:"" set:"effect=none"` // identity values are always kept
+	NonResilient        bool   `hidden:"" set:"effect=none"` // a retry never repeats a row
 	ConnectionParamFile string `group:"Database" path:"local" placeholder:"PATH" help:"Java properties file with more URL parameters."`
 	MaxConnections      int    `group:"Database" placeholder:"N" help:"Most connections to the database (8, or more for -m)."`
-	sqoop.ClusterFlags
+	sqoop.ClusterFlags  `set:"effect=none"`
 }
 
 // ErrNoConnect means that no database is named.

@@ -4,6 +4,7 @@
 // A setting is a struct field with kong's tags. It is both a flag and a key of
 // the pipeline file. The tags for help decide nothing. These do:
 //
+//	set:"effect=none" accepted only so that Sqoop's commands run; it may mark a whole embedded struct
 //	path:"local"      a path, which in a pipeline file starts from the file's directory
 //	path:"hadoop"     the same, unless Hadoop's configuration puts it on HDFS
 //	text:""           free text, so that a bare null in a pipeline file is that word
@@ -15,7 +16,9 @@ package flags
 import (
 	"slices"
 
+	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/kerberos"
 	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/internal/secrets"
 	"github.com/ladle-cdc/ladle/internal/sqoop"
@@ -34,6 +37,8 @@ type Env struct {
 // Process is what all the settings of one process share.
 type Process struct {
 	Secrets *secrets.Reader
+	// Hadoop has the default file system, and the one Kerberos login for HDFS, the metastore and Kafka. See UseHadoop.
+	Hadoop fs.Hadoop
 	// FileMemory is the budget of all writers of part-files.
 	FileMemory *partfiles.Memory
 	// kafka has the connections and limits of all Kafka clients.
@@ -45,10 +50,13 @@ type Process struct {
 // NewProcess is called once.
 func NewProcess(reader *secrets.Reader) *Process {
 	return &Process{
-		Secrets: reader, FileMemory: partfiles.NewMemory(),
+		Secrets: reader, Hadoop: fs.Hadoop{Login: kerberos.New(kerberos.Config{})}, FileMemory: partfiles.NewMemory(),
 		kafka: kafka.NewShared(), clusters: map[connectionKey]kafka.Config{},
 	}
 }
+
+// UseHadoop must come before any connection is made.
+func (p *Process) UseHadoop(hadoop fs.Hadoop) { p.Hadoop, p.Secrets.Hadoop = hadoop, hadoop }
 
 // Has reports whether any of those flags was given.
 func (e Env) Has(names ...string) bool {

@@ -21,7 +21,7 @@ type Format struct {
 	Delimiters
 	HiveDropImportDelims  bool    `group:"Format" xor:"delims" help:"Remove \\n, \\r and \\001 from strings."`
 	HiveDelimsReplacement *string `group:"Format" xor:"delims" text:"" placeholder:"TEXT" help:"Replace them with this."`
-	Input                 `hidden:""`
+	Input                 `set:"effect=none"`
 }
 
 // Delimiters describe text files.

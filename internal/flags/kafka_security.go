@@ -64,6 +64,7 @@ func (f KafkaSecurity) connection(ctx context.Context, env Env, brokers string) 
 		},
 		TrustStore: store("truststore", f.KafkaTruststorePasswordFile),
 		KeyStore:   store("keystore", f.KafkaKeystorePasswordFile),
+		Kerberos:   env.Hadoop.Login,
 	})
 	if err == nil && unusedPassword {
 		err = fault.Usagef("a Kafka password needs --kafka-username, and --kafka-sasl with PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")

@@ -40,7 +40,7 @@ type Hive struct {
 	HcatalogPartitionKeys   List   `group:"Hive" target:"locates" placeholder:"A,B" help:"Several such keys."`
 	HcatalogPartitionValues List   `group:"Hive" target:"locates" placeholder:"X,Y" help:"Their values."`
 	HiveHome                string `group:"Hive" target:"locates" path:"local" placeholder:"DIR" help:"Directory with conf/hive-site.xml."`
-	HcatalogHome            string `hidden:""`
+	HcatalogHome            string `hidden:"" set:"effect=none"`
 }
 
 // DatabaseName is empty for the default.
@@ -51,7 +51,8 @@ func (f Hive) TableName() string { return cmp.Or(f.HcatalogTable, f.HiveTable) }
 
 // Metastore says where the metastore is.
 func (f Hive) Metastore(env Env) metastore.Config {
-	return metastore.Config{URIs: cmp.Or(strings.Join(f.HiveMetastore, ","), env.Properties[sqoop.PropertyMetastore]), Home: f.HiveHome}
+	uris := cmp.Or(strings.Join(f.HiveMetastore, ","), env.Properties[sqoop.PropertyMetastore])
+	return metastore.Config{URIs: uris, Home: f.HiveHome, Login: env.Hadoop.Login}
 }
 
 // Partition is the keys with fixed values.

@@ -27,21 +27,21 @@ func Rebase(path, directory string) string {
 }
 
 // IsLocalPath reports whether a flag's value is a path on this machine, which depends on the working directory.
-func IsLocalPath(flag *kong.Flag, value string) bool {
+func IsLocalPath(flag *kong.Flag, value string, hadoop fs.Hadoop) bool {
 	switch flag.Tag.Get("path") {
 	case "local":
 		return true
 	case "hadoop":
-		_, onHDFS := fs.OnHDFS(value)
+		_, onHDFS := hadoop.OnHDFS(value)
 		return !onHDFS
 	}
 	return false
 }
 
 // Rebase makes the relative local paths in the flags start from a directory.
-func (s Set) Rebase(directory string) {
+func (s Set) Rebase(directory string, hadoop fs.Hadoop) {
 	for _, flag := range s {
-		if flag.Target.Kind() == reflect.String && IsLocalPath(flag, flag.Target.String()) {
+		if flag.Target.Kind() == reflect.String && IsLocalPath(flag, flag.Target.String(), hadoop) {
 			flag.Target.SetString(Rebase(flag.Target.String(), directory))
 		}
 	}

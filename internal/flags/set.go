@@ -47,7 +47,7 @@ func (s Set) Without(others Set) Set {
 
 // Effective leaves out the flags that are accepted only so that Sqoop's commands run.
 func (s Set) Effective() Set {
-	return slices.DeleteFunc(slices.Clone(s), func(flag *kong.Flag) bool { return flag.Hidden })
+	return slices.DeleteFunc(slices.Clone(s), func(flag *kong.Flag) bool { return flag.Tag.Vars["effect"] == "none" })
 }
 
 // IsList reports whether a flag takes several values.

@@ -30,7 +30,7 @@ func eachFS(t *testing.T, test func(t *testing.T, fsys FS, dir string)) {
 
 func mustOpen(t *testing.T, location string) (FS, string) {
 	t.Helper()
-	fsys, path, err := Open(t.Context(), location)
+	fsys, path, err := Hadoop{}.Open(t.Context(), location)
 	must(t, err)
 	t.Cleanup(func() { _ = fsys.Close() })
 	return fsys, path

@@ -23,7 +23,7 @@ const (
 	silenceTimeout = time.Minute     // for any later read or write to make progress
 )
 
-func connectHDFS(ctx context.Context, conf hadoopconf.HadoopConf, authority string, addresses []string) (*cluster, error) {
+func connectHDFS(ctx context.Context, conf hadoopconf.HadoopConf, login *kerberos.Login, authority string, addresses []string) (*cluster, error) {
 	options := hdfs.ClientOptionsFromConf(conf)
 	options.Addresses = addresses
 	dialer := new(watchfulDialer)
@@ -34,10 +34,10 @@ func connectHDFS(ctx context.Context, conf hadoopconf.HadoopConf, authority stri
 	options.NamenodeDialFunc, options.DatanodeDialFunc = c.aliases.wrap(dialer.dial), c.dataNodes.dial
 	var err error
 	if options.KerberosClient != nil {
-		if c.login, err = newNameNodeLogin(conf, dialer); err != nil {
+		if c.login, err = newNameNodeLogin(conf, login, dialer); err != nil {
 			return nil, err
 		}
-		if options.User, err = kerberos.Default.Principal(); err != nil {
+		if options.User, err = login.Principal(); err != nil {
 			return nil, err
 		}
 		c.user, options.KerberosClient, options.NamenodeDialFunc = kerberos.ShortName(options.User), nil, c.aliases.wrap(c.login.dial)

@@ -34,14 +34,15 @@ const saslGreeting = "hrpc\x09\x00\xdf"
 // which it takes for a plain one. The library's own Kerberos sends requests in the
 // clear whatever hadoop.rpc.protection says, and keeps its first ticket cache for ever.
 type nameNodeLogin struct {
+	client    *kerberos.Login
 	dialer    *watchfulDialer
 	principal string // perhaps with _HOST
 	layers    []kerberos.Protection
 	failure   atomic.Pointer[error] // the last, of which the library keeps only the text
 }
 
-func newNameNodeLogin(conf hadoopconf.HadoopConf, dialer *watchfulDialer) (_ *nameNodeLogin, err error) {
-	login := &nameNodeLogin{dialer: dialer, principal: conf["dfs.namenode.kerberos.principal"]}
+func newNameNodeLogin(conf hadoopconf.HadoopConf, client *kerberos.Login, dialer *watchfulDialer) (_ *nameNodeLogin, err error) {
+	login := &nameNodeLogin{client: client, dialer: dialer, principal: conf["dfs.namenode.kerberos.principal"]}
 	if login.principal == "" {
 		return nil, errors.New("hadoop.security.authentication is kerberos, but dfs.namenode.kerberos.principal is not set; " +
 			"put the cluster's hdfs-site.xml beside core-site.xml")
@@ -87,7 +88,7 @@ func (l *nameNodeLogin) logIn(conn *securedConn, address string) error {
 		return fmt.Errorf("the NameNode at %s does not use Kerberos, and hadoop.security.authentication asks for it; "+
 			"set HADOOP_CONF_DIR to that cluster's configuration", address)
 	}
-	session, token, err := kerberos.Default.Start(kerberos.ServiceAt(l.principal, address), l.layers...)
+	session, token, err := l.client.Start(kerberos.ServiceAt(l.principal, address), l.layers...)
 	if err != nil {
 		return err
 	}

@@ -14,22 +14,28 @@ import (
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/kerberos"
 )
 
 const defaultNameNodePort = "8020"
 
-// DefaultFS, from the -fs option, wins over Hadoop's configuration. Set it before any Open.
-var DefaultFS string
+// Hadoop is what the command line adds to Hadoop's configuration.
+type Hadoop struct {
+	// DefaultFS, from the -fs option, wins over fs.defaultFS.
+	DefaultFS string
+	// Login is for a secured cluster. Nil means the keytab or ticket that the environment names.
+	Login *kerberos.Login
+}
 
 // Open connects to the file system that a user's location names, and returns the
 // location's absolute path there, which need not exist. A location without a
 // scheme is on fs.defaultFS when Hadoop's configuration is present, and else on
 // the local disk. ctx bounds only the connecting.
-func Open(ctx context.Context, location string) (FS, string, error) {
+func (h Hadoop) Open(ctx context.Context, location string) (FS, string, error) {
 	if location == "" {
 		return nil, "", fault.Usagef("the path is empty")
 	}
-	place, conf, err := locate(location)
+	place, conf, err := h.locate(location)
 	if err != nil {
 		return nil, "", err
 	}
@@ -48,7 +54,7 @@ func Open(ctx context.Context, location string) (FS, string, error) {
 		if err != nil {
 			return nil, "", err
 		}
-		cluster, err := connectHDFS(ctx, conf, place.authority, addresses)
+		cluster, err := connectHDFS(ctx, conf, h.Login.OrDefault(), place.authority, addresses)
 		if err != nil {
 			return nil, "", err
 		}
@@ -65,13 +71,14 @@ func Open(ctx context.Context, location string) (FS, string, error) {
 }
 
 // locate fills in what a location leaves to the default file system.
-func locate(text string) (place location, conf hadoopconf.HadoopConf, err error) {
-	if place = splitLocation(text); place.scheme == "" || place.scheme == "hdfs" {
+func (h Hadoop) locate(text string) (place location, conf hadoopconf.HadoopConf, err error) {
+	place = splitLocation(text)
+	if place.scheme == "" || place.scheme == "hdfs" {
 		if conf, err = HadoopConf(); err != nil {
 			return place, nil, err
 		}
 	}
-	defaultFS := splitLocation(cmp.Or(DefaultFS, conf["fs.defaultFS"], conf["fs.default.name"], "file:///"))
+	defaultFS := splitLocation(cmp.Or(h.DefaultFS, conf["fs.defaultFS"], conf["fs.default.name"], "file:///"))
 	if place.scheme == "" {
 		// Hadoop reads a bare host:port in this setting as HDFS.
 		if defaultFS.scheme == "" {
@@ -87,8 +94,8 @@ func locate(text string) (place location, conf hadoopconf.HadoopConf, err error)
 
 // OnHDFS reports whether Open would look for a location on HDFS, and gives a URL to
 // show for it. It does not connect, so the user's home directory is written as ~.
-func OnHDFS(location string) (url string, ok bool) {
-	place, _, err := locate(location)
+func (h Hadoop) OnHDFS(location string) (url string, ok bool) {
+	place, _, err := h.locate(location)
 	if err != nil || place.scheme != "hdfs" {
 		return "", false
 	}

@@ -81,7 +81,7 @@ func TestRefusedLocations(t *testing.T) {
 		"": "empty", "s3a://key:secret@bucket/a": "s3a:// paths are not supported", "file://data/a": "three slashes",
 		"hdfs:///a": "names no NameNode", "hdfs://me:secret@127.0.0.1/a": "HADOOP_USER_NAME", "hdfs://127.0.0.1:x/a": "port",
 	} {
-		_, _, err := Open(t.Context(), location)
+		_, _, err := Hadoop{}.Open(t.Context(), location)
 		if !fault.IsUsage(err) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v, want a usage error with %q", location, err, want)
 		}
@@ -91,7 +91,7 @@ func TestRefusedLocations(t *testing.T) {
 func TestNameNodeDown(t *testing.T) {
 	configure(t)
 	for _, address := range []string{stoppedServer(t), silentServer(t).Addr().String()} {
-		_, _, err := Open(t.Context(), "hdfs://"+address+"/a")
+		_, _, err := Hadoop{}.Open(t.Context(), "hdfs://"+address+"/a")
 		if !fault.IsTransient(err) || !strings.Contains(err.Error(), address) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one transient line with %s", err, address)
 		}

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"crypto/rand"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,9 @@ import (
 // and what they have learned. It outlasts them, since each attempt of a job has
 // a new client. Make one with NewShared, and put it in every Config.
 type Shared struct {
+	processName string
+	owners      atomic.Int64
+
 	poolsLock sync.Mutex
 	pools     map[poolKey]*pool
 
@@ -33,9 +37,15 @@ type Shared struct {
 func NewShared() *Shared {
 	return &Shared{
 		pools: map[poolKey]*pool{}, creations: semaphore.NewWeighted(mostNewPartitions),
-		schemaIDs: map[string][]int{},
+		schemaIDs: map[string][]int{}, processName: rand.Text(),
 	}
 }
+
+// ProcessName is random, and the same for the clients that have one Shared.
+func (c *Client) ProcessName() string { return c.shared.processName }
+
+// NextOwnerNumber numbers the process's claims on topics and streams, so that it can tell the later of two.
+func (c *Client) NextOwnerNumber() int64 { return c.shared.owners.Add(1) }
 
 // NoteSchemaIDs adds to the schema registry's ids that readers have seen in a topic's records, and gives them
 // all. A subject need not list them, and the attempt after a change of schema must still know them.

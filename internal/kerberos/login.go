@@ -49,8 +49,13 @@ type Login struct {
 // New returns a login that reads and asks nothing until it is first used.
 func New(config Config) *Login { return &Login{config: config, services: map[string]ticket{}} }
 
-// Default is the process's login. Replace it before any connection is made.
-var Default = New(Config{})
+// OrDefault gives, in place of a nil login, a new one with the keytab or ticket that the environment names.
+func (l *Login) OrDefault() *Login {
+	if l == nil {
+		return New(Config{})
+	}
+	return l
+}
 
 // With gives the login that a client's own settings ask for. Unless they name a
 // keytab, the keys come from where l has them.

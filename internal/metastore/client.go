@@ -20,6 +20,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/certs"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/kerberos"
 )
 
 const (
@@ -63,7 +64,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	var failures error
 	for _, address := range addresses {
 		c := &Client{address: address, user: userName(), site: s}
-		if err = c.connect(ctx); err == nil {
+		if err = c.connect(ctx, cfg.Login.OrDefault()); err == nil {
 			return c, nil
 		}
 		if failures == nil {
@@ -86,11 +87,11 @@ func userName() string {
 	return "ladle"
 }
 
-func (c *Client) connect(ctx context.Context) error {
+func (c *Client) connect(ctx context.Context, client *kerberos.Login) error {
 	var login *saslLogin
 	if c.site.isSecured() {
 		var err error
-		if login, err = startLogin(c.site, c.address); err != nil {
+		if login, err = startLogin(client, c.site, c.address); err != nil {
 			return err
 		}
 		c.user = login.user

@@ -27,7 +27,7 @@ type saslLogin struct {
 	first   []byte
 }
 
-func startLogin(s site, address string) (*saslLogin, error) {
+func startLogin(client *kerberos.Login, s site, address string) (*saslLogin, error) {
 	service := cmp.Or(s.get("client.kerberos.principal"), s.get("kerberos.principal"))
 	if service == "" {
 		return nil, fmt.Errorf("%s turns on Kerberos, but hive.metastore.kerberos.principal is not set; add the metastore's principal", s.path)
@@ -41,11 +41,11 @@ func startLogin(s site, address string) (*saslLogin, error) {
 	if err != nil {
 		return nil, err
 	}
-	me, err := kerberos.Default.Principal()
+	me, err := client.Principal()
 	if err != nil {
 		return nil, err
 	}
-	session, first, err := kerberos.Default.Start(kerberos.ServiceAt(service, address), layers...)
+	session, first, err := client.Start(kerberos.ServiceAt(service, address), layers...)
 	return &saslLogin{user: kerberos.ShortName(me), session: session, first: first}, err
 }
 

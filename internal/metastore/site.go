@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/kerberos"
 )
 
 const defaultPort = "9083"
@@ -21,6 +22,8 @@ const defaultPort = "9083"
 type Config struct {
 	URIs string // --hive-metastore: thrift://HOST:PORT, or several with commas
 	Home string // --hive-home: where conf/hive-site.xml is
+	// Login is for a secured metastore. Nil means the keytab or ticket that the environment names.
+	Login *kerberos.Login
 }
 
 // site is hive-site.xml.

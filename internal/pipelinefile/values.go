@@ -11,6 +11,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/flags"
+	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/sqoop"
 )
 
@@ -133,7 +134,7 @@ func (s Values) List(key string) []string {
 }
 
 // From gives a copy in which relative paths, also that of a SQLite database, start from a directory.
-func (s Values) From(directory string) Values {
+func (s Values) From(directory string, hadoop fs.Hadoop) Values {
 	rebase := func(path string) string { return flags.Rebase(path, directory) }
 	s = slices.Clone(s)
 	for i, v := range s {
@@ -141,7 +142,7 @@ func (s Values) From(directory string) Values {
 		case v.Broken:
 		case v.Key == "connect":
 			s[i].Values = []string{flags.MoveSQLite(v.Values[0], rebase)}
-		case flags.IsLocalPath(v.Flag, v.Values[0]):
+		case flags.IsLocalPath(v.Flag, v.Values[0], hadoop):
 			s[i].Values = []string{rebase(v.Values[0])}
 		}
 	}
@@ -201,8 +202,10 @@ func Suggest(known flags.Set, typed string) string {
 		return flag.Name
 	}
 	names := slices.Clone(ShapeKeys)
-	for _, flag := range known.Effective() {
-		names = append(names, flag.Name)
+	for _, flag := range known {
+		if !flag.Hidden { // a suggestion is a part of help
+			names = append(names, flag.Name)
+		}
 	}
 	if near := flags.Nearest(typed, names); near != "" || len(typed) < 4 {
 		return near

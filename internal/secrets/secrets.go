@@ -39,6 +39,9 @@ type Source struct {
 
 // Reader reads all of a process's passwords. Any goroutine may use it.
 type Reader struct {
+	// Hadoop finds the files that hold passwords. Set it before any Read.
+	Hadoop fs.Hadoop
+
 	stdin  *os.File
 	stderr io.Writer
 	// owners has, for a variable's name, the server whose password it holds.
@@ -66,7 +69,7 @@ func (r *Reader) Read(ctx context.Context, s Source) (string, error) {
 	case s.Ask:
 		return r.prompt(ctx, s)
 	case s.File != "":
-		password, err := readFile(ctx, s.File)
+		password, err := r.readFile(ctx, s.File)
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", s.FileFlag, err)
 		}
@@ -104,8 +107,8 @@ func (r *Reader) Unlock(ctx context.Context, s Source, open func(password string
 	return err
 }
 
-func readFile(ctx context.Context, path string) (string, error) {
-	system, at, err := fs.Open(ctx, path)
+func (r *Reader) readFile(ctx context.Context, path string) (string, error) {
+	system, at, err := r.Hadoop.Open(ctx, path)
 	if err != nil {
 		return "", err
 	}

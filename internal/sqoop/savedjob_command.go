@@ -81,27 +81,31 @@ func (j *SavedJob) Describe() string {
 	return text
 }
 
-// Resume gives the arguments of the job's next run. Exec is the line of 'ladle job --exec', and
-// overrides is its Extras, translated. A --last-value among them also drops a pending import.
-func (j *SavedJob) Resume(exec, overrides Line) []string {
-	args := slices.DeleteFunc(slices.Clone(j.Args), func(arg string) bool {
+// Run is the command of a job's next run.
+type Run struct {
+	// Args are the saved arguments that stay, and then the overrides.
+	Args []string
+	// AskPassword and LastValue are for the flags of those names, once Args are parsed.
+	AskPassword bool
+	LastValue   string
+}
+
+// Resume gives the job's next run. Extras is what follows -- in 'ladle job --exec', and
+// overrides is the same, translated. A --last-value among them also drops a pending import.
+func (j *SavedJob) Resume(extras []string, overrides Line) Run {
+	kept := slices.DeleteFunc(slices.Clone(j.Args), func(arg string) bool {
 		flag, _, _ := strings.Cut(arg, "=")
 		return flag != overrides.Command && overrides.replaces(flag)
 	})
-	if j.AsksPassword && os.Getenv("LADLE_PASSWORD") == "" && !slices.ContainsFunc(passwordFlags, overrides.Has) {
-		args = append(args, "-P")
-	}
-	for name, value := range exec.Properties {
-		args = append(args, "-D"+name+"="+value)
-	}
-	args = append(args, exec.Extras...)
+	run := Run{Args: append(kept, extras...)}
+	run.AskPassword = j.AsksPassword && os.Getenv("LADLE_PASSWORD") == "" && !slices.ContainsFunc(passwordFlags, overrides.Has)
 	switch {
 	case overrides.Has("--last-value"):
 		j.Pending = nil
-	case j.LastValue != "" && j.Args[0] != "import": // an import takes it from the job itself
-		args = slices.Insert(args, 1, "--last-value="+j.LastValue)
+	case j.Args[0] != "import": // an import takes it from the job itself
+		run.LastValue = j.LastValue
 	}
-	return args
+	return run
 }
 
 // replaces reports whether the line has a flag, or one that cannot go with it.

@@ -1,6 +1,7 @@
 package sqoop
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -29,14 +30,14 @@ func TestPasswordsAreNotSaved(t *testing.T) {
 func TestFlagsOfOneRunReplaceTheSavedOnes(t *testing.T) {
 	t.Setenv("LADLE_PASSWORD", "")
 	for extras, want := range map[string]string{
-		"":                               "source --last-value=7 --table=a --target-dir=d -P",
-		"--table=b":                      "source --last-value=7 --target-dir=d -P --table=b",
-		"--warehouse-dir=w --password=p": "source --last-value=7 --table=a --warehouse-dir=w --password=p",
-		"--last-value=1":                 "source --table=a --target-dir=d -P --last-value=1",
+		"":                               "{[source --table=a --target-dir=d] true 7}",
+		"--table=b":                      "{[source --target-dir=d --table=b] true 7}",
+		"--warehouse-dir=w --password=p": "{[source --table=a --warehouse-dir=w --password=p] false 7}",
+		"--last-value=1":                 "{[source --table=a --target-dir=d --last-value=1] true }",
 	} {
 		job := SavedJob{Args: []string{"source", "--table=a", "--target-dir=d"}, AsksPassword: true, LastValue: "7", Pending: new(PendingImport)}
-		exec := Line{Extras: strings.Fields(extras)}
-		got := strings.Join(job.Resume(exec, Line{Command: "source", Args: append([]string{"source"}, exec.Extras...)}), " ")
+		words := strings.Fields(extras)
+		got := fmt.Sprint(job.Resume(words, Line{Command: "source", Args: append([]string{"source"}, words...)}))
 		if got != want || (job.Pending == nil) != (extras == "--last-value=1") {
 			t.Errorf("with %q: got %q and the pending import %v, want %q", extras, got, job.Pending, want)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/format/text"
+	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/metastore"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -47,8 +48,9 @@ type TableCopy struct {
 
 // FilesCopy is part-files in a directory or a Hive table.
 type FilesCopy struct {
-	Dir  string
-	Text text.Options
+	Dir    string
+	Hadoop fs.Hadoop
+	Text   text.Options
 	// Hive, if set, asks the metastore where the table's files are now.
 	Hive func(context.Context) (*schemas.Table, []metastore.Directory, error)
 }

@@ -142,7 +142,7 @@ func noteCheckpoints(failure error, stored *target.RowCounts, updates bool) erro
 }
 
 func (c *ExportSpec) sourceConfig(env flags.Env) (read files.Config, err error) {
-	read = files.Config{Dir: c.ExportDir, Lanes: c.NumMappers, ColumnsNamed: len(c.Columns) > 0}
+	read = files.Config{Dir: c.ExportDir, Hadoop: env.Hadoop, Lanes: c.NumMappers, ColumnsNamed: len(c.Columns) > 0}
 	if read.Zone, err = c.Choice(env); err != nil {
 		return read, err
 	}

@@ -36,7 +36,7 @@ type MergeSpec struct {
 // Merge combines two directories into one row for each key.
 func (s Session) Merge(ctx context.Context, c *MergeSpec) error {
 	// One lane keeps the files' order, so that the last of a key's rows wins.
-	read := files.Config{Dir: c.NewData, Lanes: 1}
+	read := files.Config{Dir: c.NewData, Hadoop: s.Env.Hadoop, Lanes: 1}
 	described, err := sqoop.ReadRecord(c.JarFile)
 	switch {
 	case err != nil:
@@ -76,7 +76,9 @@ func (s Session) Merge(ctx context.Context, c *MergeSpec) error {
 	if err != nil {
 		return err
 	}
-	write := sinkfiles.Config{TargetDir: c.TargetDir, Onto: c.Onto, MergeKey: c.MergeKey, Zone: read.Zone, Memory: s.Env.FileMemory}
+	write := sinkfiles.Config{
+		TargetDir: c.TargetDir, Onto: c.Onto, MergeKey: c.MergeKey, Zone: read.Zone, Hadoop: s.Env.Hadoop, Memory: s.Env.FileMemory,
+	}
 	write.CopiesFields = !isRecorded && !read.Format.Text.Hive
 	if write.Format, err = spec.Format(); err != nil {
 		return err

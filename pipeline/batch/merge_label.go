@@ -23,7 +23,7 @@ func (c *MergeSpec) sharedLabel(ctx context.Context, env flags.Env, stated *text
 	var recorded dataset.Label
 	labels := map[string]dataset.Label{}
 	for _, dir := range []string{c.NewData, c.Onto} {
-		label, hasFiles, err := files.LabelOf(ctx, dir)
+		label, hasFiles, err := files.LabelOf(ctx, env.Hadoop, dir)
 		if err != nil {
 			return shared, false, err
 		}

@@ -103,7 +103,7 @@ func (s *subscription) runAssigned(assignment context.Context) (ended bool, err 
 	m := s.member
 	announce := sync.OnceFunc(func() { slog.Debug("runs here", "job", s.job.Name) })
 	s.job.BeforeOpen = func(ctx context.Context) error {
-		m.logged.Do(func() { slog.Info("at work as a member", "group", m.group.Name) })
+		m.logged.Do(func() { slog.Info("joined consumer group", "group", m.group.Name) })
 		announce()
 		return m.confirm(ctx, time.Now().Add(-m.group.SessionTimeout/2))
 	}

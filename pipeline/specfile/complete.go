@@ -84,7 +84,7 @@ func (f *File) Supply(command flags.Set, env *flags.Env, values pipelinefile.Val
 		return f.Err()
 	}
 	env.Given = slices.Concat(env.Given, values.Keys())
-	return values.From(f.Directory()).Apply(command)
+	return values.From(f.Directory(), env.Hadoop).Apply(command)
 }
 
 // Complete is Supply for a command with --pipeline, which also gets the embedded broker's

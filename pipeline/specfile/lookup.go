@@ -56,7 +56,7 @@ func (f *File) destinations(env flags.Env, name string) (found []plan.Destinatio
 		if s.doubtful || s.values.AnyBroken() {
 			return nil, nil, f.Err()
 		}
-		own, spec := s.values.From(f.Directory()), new(plan.SinkSpec)
+		own, spec := s.values.From(f.Directory(), env.Hadoop), new(plan.SinkSpec)
 		if err := own.Fill(spec); err != nil {
 			return nil, nil, fmt.Errorf("%s:%d: %w", f.Path, s.line, err)
 		}

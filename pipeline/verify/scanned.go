@@ -21,7 +21,7 @@ func NewTarget(found target.Copy, workers int, zone timezone.Choice) Target {
 	case found.Files == nil:
 		return Scanned{found.Reader}
 	}
-	reader := &Files{Config: files.Config{Dir: found.Files.Dir, Lanes: workers, Zone: zone}}
+	reader := &Files{Config: files.Config{Dir: found.Files.Dir, Hadoop: found.Files.Hadoop, Lanes: workers, Zone: zone}}
 	reader.Config.Format.Text = found.Files.Text
 	if found.Files.Hive != nil {
 		reader.Hive = func(ctx context.Context) (*files.HiveTable, error) {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ladle-cdc/ladle/internal/format"
+	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/internal/timezone"
 )
@@ -13,6 +14,8 @@ type Config struct {
 	// TargetDir is the directory, as a path or URL. With a Catalog it is not
 	// used: the catalog knows where its table is.
 	TargetDir string
+	// Hadoop opens that, and every other location.
+	Hadoop fs.Hadoop
 	// Format is the format of the files. Nil means the catalog's choice, or text.
 	Format format.Format
 	// FormatUnnamed says that Format is text only because no flag named a kind.

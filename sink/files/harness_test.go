@@ -64,7 +64,7 @@ func onBoth(t *testing.T, test func(t *testing.T, root string)) {
 }
 
 func dirAt(t testing.TB, location string) dataset.Dir {
-	fsys, name, err := fs.Open(context.Background(), location)
+	fsys, name, err := fs.Hadoop{}.Open(context.Background(), location)
 	ok(t, err)
 	t.Cleanup(func() { _ = fsys.Close() })
 	return dataset.Dir{FS: fsys, Path: name}
@@ -158,7 +158,7 @@ func latest(records []string) []string {
 // stored reads a sink's rows through its manifest.
 func stored(t testing.TB, location string) (rows []string) {
 	t.Helper()
-	listing, err := dataset.List(context.Background(), location)
+	listing, err := dataset.List(context.Background(), fs.Hadoop{}, location)
 	ok(t, err)
 	defer listing.FS.Close()
 	for _, file := range listing.Files {
@@ -196,7 +196,7 @@ func newAttempt(config Config, table *schemas.Table, steps *stepper) *attempt {
 	a.config.tuning = testTuning
 	if steps != nil {
 		a.openFS = func(ctx context.Context, location string) (fs.FS, string, error) {
-			fsys, name, err := fs.Open(ctx, location)
+			fsys, name, err := fs.Hadoop{}.Open(ctx, location)
 			return steppedFS{fsys, steps}, name, err
 		}
 	}

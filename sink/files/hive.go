@@ -18,6 +18,7 @@ import (
 // hiveCatalog is a Catalog in a Hive metastore.
 type hiveCatalog struct {
 	HiveConfig
+	hadoop     fs.Hadoop
 	name       metastore.Name
 	overrides  []metastore.Override
 	storage    metastore.Storage // of a new table
@@ -112,7 +113,7 @@ func (h *hiveCatalog) askedLocation(ctx context.Context) (string, error) {
 	if h.ExternalTableDir == "" {
 		return "", nil
 	}
-	fsys, dir, err := fs.Open(ctx, h.ExternalTableDir)
+	fsys, dir, err := h.hadoop.Open(ctx, h.ExternalTableDir)
 	if err != nil {
 		return "", fmt.Errorf("--external-table-dir: %w", err)
 	}

@@ -37,6 +37,7 @@ func WithHive(config Config, hive HiveConfig) (Config, error) {
 		return config, err
 	}
 	catalog.imports, catalog.fixed = config.Overwrite && !config.Replay, config.Partition
+	catalog.hadoop = config.Hadoop
 	config.Catalog, config.Format = catalog, nil
 	config.Overwrite = config.Overwrite || hive.DropAndCreate
 	return config, nil

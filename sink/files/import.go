@@ -69,7 +69,7 @@ func (im *importer) check(ctx context.Context) (string, error) {
 
 func (im *importer) chooseMode(ctx context.Context, dirExists bool) error {
 	if im.Onto != "" {
-		listing, err := dataset.List(ctx, im.Onto)
+		listing, err := dataset.List(ctx, im.Hadoop, im.Onto)
 		if err != nil {
 			return fmt.Errorf("--onto: %w", err)
 		}

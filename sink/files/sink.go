@@ -19,7 +19,6 @@ import (
 	"errors"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
-	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/partfiles"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
@@ -57,7 +56,7 @@ func New(config Config) *Sink {
 		config.Memory = partfiles.NewMemory()
 	}
 	config.tuning = defaultTuning()
-	return &Sink{config: config, openFS: fs.Open}
+	return &Sink{config: config, openFS: config.Hadoop.Open}
 }
 
 // Lossy counts the values changed at the user's request, such as dropped delimiters.

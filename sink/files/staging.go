@@ -15,7 +15,7 @@ import (
 // it then amounts to replacing their rows. Any other directory is left alone: Ladle
 // writes straight to the table, so what lies there is someone else's.
 func StagesInTable(ctx context.Context, config Config, dir string) (bool, error) {
-	table, staging := New(config), New(Config{TargetDir: dir})
+	table, staging := New(config), New(Config{TargetDir: dir, Hadoop: config.Hadoop})
 	defer table.Close()
 	defer staging.Close()
 	if err := table.locate(ctx); err != nil {

@@ -22,7 +22,7 @@ type target struct {
 	counts    *partfiles.Counts
 }
 
-// openFunc is fs.Open.
+// openFunc is fs.Hadoop.Open.
 type openFunc func(ctx context.Context, location string) (fs.FS, string, error)
 
 func (s *Sink) locate(ctx context.Context) error {

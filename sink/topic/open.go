@@ -97,7 +97,7 @@ func (s *Sink) takeOver(ctx context.Context, plan stream.Plan) (found findings, 
 
 // claimTopic creates the topic if need be, and gives the sink a committer of its own.
 func (s *Sink) claimTopic(ctx context.Context, plan stream.Plan) (err error) {
-	s.owner.number = ownerCount.Add(1)
+	s.owner.number = s.client.NextOwnerNumber()
 	if s.shared != nil {
 		s.positions = s.shared.committer.positions
 	} else if s.positions, err = s.client.EnsureLog(ctx, positionsLog); err != nil {

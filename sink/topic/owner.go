@@ -2,25 +2,17 @@ package topic
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 )
 
 const claimVersion = 1
-
-// An owner's name is that of its process, a dot, and its number there.
-var (
-	processName = rand.Text()
-	ownerCount  atomic.Int64
-)
 
 func ownerKey(name string) string { return name + "/owner" }
 
@@ -38,9 +30,9 @@ func parseClaim(value []byte) (c claim) {
 	return c
 }
 
-// number is the owner's, if it is in this process.
-func (c claim) number() (_ int64, ours bool) {
-	text, ours := strings.CutPrefix(c.Owner, processName+".")
+// number is the owner's, if it is in that process. An owner's name is that of its process, a dot, and its number there.
+func (c claim) number(process string) (_ int64, ours bool) {
+	text, ours := strings.CutPrefix(c.Owner, process+".")
 	number, _ := strconv.ParseInt(text, 10, 64)
 	return number, ours
 }
@@ -58,13 +50,18 @@ func readClaims(ctx context.Context, client *kafka.Client, keys ...string) (map[
 type owner struct {
 	key         string
 	stream      string // of a sink, if any
-	number      int64  // among the owners in this process
-	predecessor claim  // as found before its own
+	process     string
+	number      int64 // among the owners in that process
+	predecessor claim // as found before its own
+}
+
+func newOwner(client *kafka.Client, name string) owner {
+	return owner{key: ownerKey(name), process: client.ProcessName()}
 }
 
 // claim must be stored before the fence, so that the owner who is fenced always finds it.
 func (o owner) claim() kafka.Entry {
-	value, _ := json.Marshal(claim{claimVersion, fmt.Sprintf("%s.%d", processName, o.number), o.stream}) // it cannot fail
+	value, _ := json.Marshal(claim{claimVersion, fmt.Sprintf("%s.%d", o.process, o.number), o.stream}) // it cannot fail
 	return kafka.Entry{Key: o.key, Value: value}
 }
 
@@ -73,7 +70,7 @@ func (o owner) isSuccessor(c claim) bool {
 	if c == (claim{}) || o.stream != "" && c.Stream == o.stream { // within a stream, the stream's claim decides
 		return false
 	}
-	if number, ours := c.number(); ours {
+	if number, ours := c.number(o.process); ours {
 		return number > o.number
 	}
 	return c != o.predecessor

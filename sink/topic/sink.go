@@ -91,7 +91,8 @@ var _ stream.Sink = (*Sink)(nil)
 func New(config Config) *Sink {
 	config.Compression = cmp.Or(config.Compression, defaultCompression)
 	config.TransactionTimeout = cmp.Or(config.TransactionTimeout, defaultTransactionTimeout)
-	return &Sink{config: config, client: kafka.NewClient(config.Kafka), owner: owner{key: ownerKey(config.Topic)}}
+	client := kafka.NewClient(config.Kafka)
+	return &Sink{config: config, client: client, owner: newOwner(client, config.Topic)}
 }
 
 func (s *Sink) newPartitions() int {

@@ -33,7 +33,8 @@ var _ stream.Transaction = (*Transaction)(nil)
 
 // NewTransaction does no I/O.
 func NewTransaction(cluster kafka.Config, stream string) *Transaction {
-	return &Transaction{stream: stream, client: kafka.NewClient(cluster), owner: owner{key: ownerKey(streamName(stream))}}
+	client := kafka.NewClient(cluster)
+	return &Transaction{stream: stream, client: client, owner: newOwner(client, streamName(stream))}
 }
 
 func streamTransactionalID(stream string) string { return "ladle-log:" + stream }
@@ -52,7 +53,7 @@ func (t *Transaction) Open(ctx context.Context) (offsets.Stream, error) {
 	if err != nil {
 		return offsets.Stream{}, err
 	}
-	t.owner.number, t.owner.predecessor = ownerCount.Add(1), found.claim
+	t.owner.number, t.owner.predecessor = t.client.NextOwnerNumber(), found.claim
 	if err := t.client.Put(ctx, positions, t.owner.claim()); err != nil {
 		return offsets.Stream{}, err
 	}
@@ -104,7 +105,7 @@ func (t *Transaction) CheckOwner(ctx context.Context) error {
 
 func (t *Transaction) checkClaim(latest claim) error {
 	// Sinks may still ask when the stream has gone on to its next attempt, which is no takeover.
-	if _, ours := latest.number(); ours && t.closed.Load() || !t.owner.isSuccessor(latest) {
+	if _, ours := latest.number(t.owner.process); ours && t.closed.Load() || !t.owner.isSuccessor(latest) {
 		return nil
 	}
 	return fmt.Errorf("log stream %s: %w", t.stream, fault.ErrFenced)

@@ -21,7 +21,7 @@ func (s *Source) locate(ctx context.Context, location string) (dataset.Dir, erro
 			return dataset.Dir{FS: system, Path: path.Join("/", rest)}, nil
 		}
 	}
-	system, name, err := fs.Open(ctx, location)
+	system, name, err := s.config.Hadoop.Open(ctx, location)
 	if err == nil {
 		s.systems = append(s.systems, system)
 	}

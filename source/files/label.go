@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/ladle-cdc/ladle/internal/dataset"
+	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
@@ -114,8 +115,8 @@ func unlessZoneless(reject func(*schemas.BadRow) error) func(*schemas.BadRow) er
 }
 
 // LabelOf is what is recorded of all the files in a directory, a file or a pattern, and whether they hold anything.
-func LabelOf(ctx context.Context, dir string) (label dataset.Label, hasFiles bool, err error) {
-	s := &Source{config: Config{Dir: dir, AsTheyAre: true}}
+func LabelOf(ctx context.Context, hadoop fs.Hadoop, dir string) (label dataset.Label, hasFiles bool, err error) {
+	s := &Source{config: Config{Dir: dir, Hadoop: hadoop, AsTheyAre: true}}
 	defer s.Close()
 	if err := s.findInDir(ctx); err != nil {
 		return label, false, err

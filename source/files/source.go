@@ -45,6 +45,8 @@ type Config struct {
 	Dir string
 	// Hive is read instead of Dir.
 	Hive *HiveTable
+	// Hadoop opens the locations of both.
+	Hadoop fs.Hadoop
 	// Format has the --input-* flags. Each file's kind and compression are detected.
 	Format choose.Spec
 	// Zone is for the files that do not record theirs.

@@ -40,7 +40,7 @@ func must[T any](value T, err error) T {
 // tree makes files below a location, and returns it.
 func tree(t *testing.T, location string, files map[string]string) string {
 	t.Helper()
-	system, root, err := fs.Open(t.Context(), location)
+	system, root, err := fs.Hadoop{}.Open(t.Context(), location)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -62,7 +62,7 @@ func (s Settings) login(secrets Secrets) (*kafka.Login, error) {
 	case mechanism == "GSSAPI" && user != "":
 		return nil, fault.Usagef("a Kafka user's password needs --kafka-sasl or sasl.mechanism to be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
 	case mechanism == "GSSAPI":
-		return s.kerberosLogin(entry)
+		return s.kerberosLogin(entry, secrets.Kerberos)
 	case user == "":
 		return nil, fault.Usagef("the %s login to Kafka has no user; give --kafka-username", mechanism)
 	}
@@ -73,7 +73,7 @@ func (s Settings) login(secrets Secrets) (*kafka.Login, error) {
 	return kafka.PasswordLogin(mechanism, user, password, entry.isOn("tokenauth")), nil
 }
 
-func (s Settings) kerberosLogin(entry jaas) (*kafka.Login, error) {
+func (s Settings) kerberosLogin(entry jaas, process *kerberos.Login) (*kafka.Login, error) {
 	config := kerberos.Config{
 		Keytab:    s.values["sasl.kerberos.keytab"],
 		Principal: cmp.Or(s.values["sasl.kerberos.principal"], entry.options["principal"]),
@@ -84,5 +84,5 @@ func (s Settings) kerberosLogin(entry jaas) (*kafka.Login, error) {
 	if entry.options["ticketcache"] != "" && config.Keytab == "" {
 		return nil, s.refuse(jaasConfig, "Ladle takes the ticket cache from KRB5CCNAME; set that, and remove ticketCache")
 	}
-	return kafka.KerberosLogin(kerberos.Default.With(config), cmp.Or(s.values["sasl.kerberos.service.name"], entry.options["servicename"], "kafka")), nil
+	return kafka.KerberosLogin(process.OrDefault().With(config), cmp.Or(s.values["sasl.kerberos.service.name"], entry.options["servicename"], "kafka")), nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/kerberos"
 )
 
 // Settings are a client.properties, with flags laid over it.
@@ -26,6 +27,8 @@ type Settings struct {
 type Secrets struct {
 	Password             func(written string) (string, error)
 	TrustStore, KeyStore func(written string, open func(password string) error) error
+	// Kerberos is the process's login, which serves unless the file names its own.
+	Kerberos *kerberos.Login
 }
 
 const oauthClasses = "org.apache.kafka.common.security.oauthbearer."

@@ -89,7 +89,7 @@ func (f Flags) Config(env flags.Env, config files.Config, name string) (_ files.
 		return config, hive, err
 	}
 	config.PartitionBy, config.FileSize, config.RetainReplaced = f.PartitionBy, int64(f.FileSize), f.RetainReplaced
-	config.Memory = env.FileMemory
+	config.Memory, config.Hadoop = env.FileMemory, env.Hadoop
 	if config.Partition, err = Partition(f.Hive); err != nil {
 		return config, hive, err
 	}

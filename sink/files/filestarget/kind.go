@@ -15,7 +15,6 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/flags"
-	"github.com/ladle-cdc/ladle/internal/fs"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/internal/target"
 	"github.com/ladle-cdc/ladle/sink/files"
@@ -97,7 +96,7 @@ func (k *kind) Locate(env flags.Env, t target.Table) (target.Location, error) {
 		return target.Location{Name: name, Label: name, Key: f.Metastore(env).URIs + " " + name, Fixed: f.FixedName()}, nil
 	}
 	name := f.directory(t.Name)
-	if onHDFS, ok := fs.OnHDFS(name); ok {
+	if onHDFS, ok := env.Hadoop.OnHDFS(name); ok {
 		name = onHDFS
 	}
 	if strings.Contains(name, ":/") {
@@ -155,7 +154,7 @@ func (f Flags) identify(ctx context.Context, env flags.Env) (string, error) {
 		place := "hive://" + first + "/" + cmp.Or(f.DatabaseName(), "default")
 		return target.Identity(host, append([]string{place, f.TableName()}, partition...)...), nil
 	}
-	system, directory, err := fs.Open(ctx, cmp.Or(f.WarehouseDir, f.TargetDir))
+	system, directory, err := env.Hadoop.Open(ctx, cmp.Or(f.WarehouseDir, f.TargetDir))
 	if err != nil {
 		return "", err
 	}

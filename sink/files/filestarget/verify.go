@@ -43,7 +43,7 @@ func (k *kind) Copy(_ context.Context, env flags.Env, r target.CopyRequest) (tar
 	if err != nil {
 		return target.Copy{}, err
 	}
-	f, found := k.values(), new(target.FilesCopy)
+	f, found := k.values(), &target.FilesCopy{Hadoop: env.Hadoop}
 	delimiters := *flags.Group[flags.Delimiters](r.Typed)
 	if f.ToHive() { // the metastore knows the sink's format
 		f.HiveTable = cmp.Or(f.HiveTable, name)
