@@ -230,7 +230,7 @@ func (d Dir) unfinishedPaths() (map[string]bool, error) {
 	return hidden, err
 }
 
-// Lock keeps other Appenders from committing until Close, unless this process stands still for Patience.
+// Lock keeps other Appenders from committing until Close, unless this process stands still for TakeoverTimeout.
 func (a *Appender) Lock(ctx context.Context) (err error) {
 	fsys, lock := a.dir.FS, a.dir.Abs(appendLock)
 	if a.Within != "" {

@@ -25,9 +25,9 @@ const (
 	Parallelism = 8
 )
 
-// Patience is how long a process that holds a directory may show no sign of
+// TakeoverTimeout is how long a process that holds a directory may show no sign of
 // life before another takes it over. Taking over early is safe, but fails its job.
-var Patience = 10 * time.Second
+var TakeoverTimeout = 10 * time.Second
 
 // Dir is a dataset's directory, which need not exist.
 type Dir struct {
@@ -168,7 +168,7 @@ func (d Dir) showLife(dir string) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var beating sync.WaitGroup
 	beating.Go(func() {
-		for beat := 0; clock.Sleep(ctx, Patience/5) == nil; beat++ {
+		for beat := 0; clock.Sleep(ctx, TakeoverTimeout/5) == nil; beat++ {
 			// If these fail, the worst result is a takeover, which the holder's next step reports.
 			_ = fs.WriteFile(d.FS, path.Join(dir, fmt.Sprint("alive-", beat)), nil)
 			_ = d.FS.Remove(path.Join(dir, fmt.Sprint("alive-", beat-1)))
@@ -178,10 +178,10 @@ func (d Dir) showLife(dir string) (stop func()) {
 }
 
 // awaitGone waits for another process to give up a directory. It reports false
-// once the contents have stood still for Patience.
+// once the contents have stood still for TakeoverTimeout.
 func (d Dir) awaitGone(ctx context.Context, name string) (gone bool, err error) {
 	var seen []fs.Info
-	for changed := time.Now(); time.Since(changed) < Patience; {
+	for changed := time.Now(); time.Since(changed) < TakeoverTimeout; {
 		entries, err := d.FS.List(name)
 		if err != nil {
 			return errors.Is(err, fs.ErrNotExist), unlessMissing(err)

@@ -80,7 +80,8 @@ func withoutHiveDefaults(o text.Options) text.Options {
 	if o.Fields == "\x01" {
 		o.Fields = ""
 	}
-	if o.Escape = cmp.Or(o.Escape, text.None); o.Escape == text.HiveOptions().Escape {
+	o.Escape = cmp.Or(o.Escape, text.None)
+	if o.Escape == text.HiveOptions().Escape {
 		o.Escape = ""
 	}
 	if o.NullString != nil && *o.NullString == `\N` {

@@ -249,7 +249,7 @@ func (o *Owner) Check() error {
 		return err
 	}
 	if successor == "" {
-		swapping, err := o.Dir.Has(o.Dir.asideDir())
+		swapping, err := o.Dir.Has(o.Dir.stagingParent())
 		if err != nil {
 			return err
 		}
@@ -292,7 +292,7 @@ func (o *Owner) Leave() {
 		o.leave()
 		o.leave = nil
 	}
-	// Whatever fails here, the next owner waits for Patience or removes the claim.
+	// Whatever fails here, the next owner waits for TakeoverTimeout or removes the claim.
 	if o.claim != "" {
 		_ = o.Dir.FS.RemoveAll(o.claim)
 	} else if name, visiting := strings.CutSuffix(o.path, string(Visitor)); visiting {

@@ -42,7 +42,8 @@ func (d Dir) ReadColumns(ctx context.Context, file File, f format.Format, fileTa
 		if err != nil {
 			return fmt.Errorf("%s does not fit the table: %w", d.FS.URL(file.Path), err)
 		}
-		if to = wanted.Index(fileTable.Columns[to].Name); to >= 0 {
+		to = wanted.Index(fileTable.Columns[to].Name)
+		if to >= 0 {
 			sources[to] = i
 		}
 	}

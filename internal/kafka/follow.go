@@ -111,7 +111,8 @@ func (v *logView) catchUp(ctx context.Context, c *Client, log *Topic) error {
 			if joined {
 				return v.take(records)
 			}
-			if joined = bytes.Equal(records.header, v.lastHeader); !joined {
+			joined = bytes.Equal(records.header, v.lastHeader)
+			if !joined {
 				return errLogRewritten
 			}
 			return nil
@@ -131,7 +132,8 @@ func (v *logView) take(records *Records) error {
 	if records.is(controlBit) {
 		committed := records.Next(&record) && string(record.Key) == commitMarker
 		for _, value := range v.open[producer] {
-			if v.bytes -= value.size(); committed {
+			v.bytes -= value.size()
+			if committed {
 				v.apply(value)
 			}
 		}

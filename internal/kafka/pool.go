@@ -106,7 +106,8 @@ func (p *pool) withTimeout(ctx context.Context, address string, timeout time.Dur
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	if err != nil || p.clients == 0 {
-		if conn.Close(); ctx.Err() == nil {
+		conn.Close()
+		if ctx.Err() == nil {
 			p.dropIdle(address) // they have probably broken too
 		}
 		return err

@@ -132,7 +132,8 @@ func (r *reader) readFromLeaders(ctx context.Context) error {
 					buffer, r.records = nil, Records{}
 				}
 				if err == nil && wait == 0 {
-					if answered++; answered == len(groups) {
+					answered++
+					if answered == len(groups) {
 						r.waits = backoff{} // every leader works, so a later failure is a new one
 					}
 				}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// patience is how long a request waits out an election or a busy coordinator.
-	patience = 10 * time.Second
+	// retryTimeout is how long a request waits out an election or a busy coordinator.
+	retryTimeout = 10 * time.Second
 	// failoverTimeout is how long a request waits for a dead broker to be replaced. By default
 	// a cluster takes 9 seconds to give it up, or 18 with ZooKeeper.
 	failoverTimeout = 30 * time.Second
@@ -85,7 +85,7 @@ func (c *Client) pause(ctx context.Context, waits *backoff, err error) error {
 		}
 	case !retriable(code):
 		return err
-	case waits.waited > patience && (waits.broken == 0 || waits.waited > failoverTimeout):
+	case waits.waited > retryTimeout && (waits.broken == 0 || waits.waited > failoverTimeout):
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		clear(c.epochs) // a cluster that was restored has lower ones for good

@@ -41,7 +41,8 @@ func sample(ctx context.Context, client *kafka.Client, topic *kafka.Topic, each 
 				if err := each(p, record); err != nil {
 					return err
 				}
-				if left--; left == 0 {
+				left--
+				if left == 0 {
 					return errEnough
 				}
 			}
@@ -144,7 +145,8 @@ func (f *Foreign) Shape(keying Keying) (*Shape, error) {
 	table := &schemas.Table{Name: cmp.Or(name[strings.LastIndexByte(name, '.')+1:], name)}
 	earlier := units{}
 	for _, value := range f.Values {
-		if s.fits[value.ID] = value.problem; value.problem != nil {
+		s.fits[value.ID] = value.problem
+		if value.problem != nil {
 			continue
 		}
 		union, err := schemas.Union(table, value.Table)

@@ -124,7 +124,8 @@ func (r *foreignReader) appendRow(record *kafka.Record, value, key *Part) (err e
 			return fmt.Errorf("the key is neither text nor flat Avro: %w", err)
 		}
 	}
-	if r.joined = row; len(row) > schemas.MaxRowBytes {
+	r.joined = row
+	if len(row) > schemas.MaxRowBytes {
 		return fmt.Errorf("the row takes %d bytes, and Ladle carries up to %d", len(row), schemas.MaxRowBytes)
 	}
 	b := r.batch

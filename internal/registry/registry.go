@@ -183,7 +183,8 @@ func (h *History) of(table *schemas.Table) *Schema {
 // Register gives the schema to write a table with. It stores it, unless the
 // history already says the same. CheckFraming comes first.
 func (h *History) Register(ctx context.Context, client *kafka.Client, table *schemas.Table, partial bool) (s *Schema, err error) {
-	if s = h.of(table); s != nil && h.Partial == partial {
+	s = h.of(table)
+	if s != nil && h.Partial == partial {
 		return s, nil
 	}
 	if s == nil {

@@ -30,7 +30,8 @@ func (h *History) Resolve(ctx context.Context, client *kafka.Client, partition i
 		if h, err = Load(ctx, client, h.Topic); err != nil {
 			return nil, nil, err
 		}
-		if s = h.schemaOf(record); s == nil {
+		s = h.schemaOf(record)
+		if s == nil {
 			return nil, nil, fmt.Errorf("%s: %w", Where(h.Topic.Name, partition, record.Offset), errForeign)
 		}
 	}
@@ -102,7 +103,8 @@ func (rows Rows) Read(ctx context.Context, client *kafka.Client) error {
 func (r *rowReader) flush(partition int, next int64, atEnd bool) error {
 	r.batch.Partition, r.batch.Locate = partition, r.locate[partition]
 	err := r.Each(r.batch, next, atEnd)
-	if r.batch.Reset(); cap(r.batch.Data) > 4*schemas.BatchBytes {
+	r.batch.Reset()
+	if cap(r.batch.Data) > 4*schemas.BatchBytes {
 		r.batch.Data = nil // do not keep what one huge row needed
 	}
 	if atEnd && r.To == nil && r.client.Crowded() {

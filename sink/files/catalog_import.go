@@ -141,7 +141,7 @@ func (c *catalogTable) switchToImport(ctx context.Context, im *importer, partiti
 	} else if !maps.Equal(now, dirs) {
 		return c.errOvertaken()
 	}
-	if err := c.dir.FS.Rename(im.aside.Path, c.dir.Abs(version)); err != nil {
+	if err := c.dir.FS.Rename(im.staging.Path, c.dir.Abs(version)); err != nil {
 		return err
 	}
 	crash.Point("files-published")

@@ -28,7 +28,7 @@ func (c *catalogTable) publishReplay(ctx context.Context, r *replay) (err error)
 
 // switchToReplay moves what was built into the table's directory, in one commit with the position.
 func (c *catalogTable) switchToReplay(ctx context.Context, r *replay, f *follower) error {
-	files, err := r.aside.Files(nil)
+	files, err := r.staging.Files(nil)
 	if err != nil {
 		return err
 	}
@@ -52,11 +52,11 @@ func (c *catalogTable) switchToReplay(ctx context.Context, r *replay, f *followe
 			return err
 		}
 	}
-	if err := r.aside.Disown(); err != nil {
+	if err := r.staging.Disown(); err != nil {
 		return err
 	}
 	built := path.Base(version)
-	if err := c.dir.FS.Rename(r.aside.Path, f.owner.Path(built)); err != nil {
+	if err := c.dir.FS.Rename(r.staging.Path, f.owner.Path(built)); err != nil {
 		return err
 	}
 	next := r.builder.manifest.Next()

@@ -53,7 +53,7 @@ func (c *catalogTable) existingFiles(ctx context.Context) ([]dataset.File, error
 	return c.dir.FilesIn(dirs)
 }
 
-func (c *catalogTable) buildAside() (*dataset.Aside, error) { return c.dir.BuildWithin() }
+func (c *catalogTable) newStagingDir() (*dataset.StagingDir, error) { return c.dir.BuildWithin() }
 
 func (c *catalogTable) resolve(ctx context.Context, l *layout) error {
 	if err := l.partition(); err != nil {

@@ -37,7 +37,7 @@ func (d *plainDirectory) existingFiles(context.Context) ([]dataset.File, error) 
 	return d.filesInDir()
 }
 
-func (d *plainDirectory) buildAside() (*dataset.Aside, error) { return d.dir.BuildBeside() }
+func (d *plainDirectory) newStagingDir() (*dataset.StagingDir, error) { return d.dir.BuildBeside() }
 
 func (d *plainDirectory) newAppender() (*dataset.Appender, error) { return d.dir.NewAppender() }
 
@@ -113,7 +113,7 @@ func (d *plainDirectory) publishReplay(ctx context.Context, r *replay) error {
 	if err := r.checkTarget(ctx); err != nil {
 		return err
 	}
-	return r.aside.Swap()
+	return r.staging.Swap()
 }
 
 func (d *plainDirectory) checkCompaction() error {

@@ -91,11 +91,11 @@ func (d *plainDirectory) publishReplacement(ctx context.Context, im *importer, s
 	return d.swapIn(im, merged)
 }
 
-// swapIn renames the directory that was built aside to the target's name.
+// swapIn renames the directory that was staged to the target's name.
 func (d *plainDirectory) swapIn(im *importer, merged []dataset.File) error {
 	switch {
 	case im.replaces && im.mergesInPlace():
-		return im.aside.SwapIf(func(old dataset.Dir) error {
+		return im.staging.SwapIf(func(old dataset.Dir) error {
 			now, err := old.Files(nil)
 			if err == nil && !slices.EqualFunc(now, merged, func(a, b dataset.File) bool { return a.ID() == b.ID() }) {
 				err = d.errOvertaken() // since the files were last compared
@@ -103,9 +103,9 @@ func (d *plainDirectory) swapIn(im *importer, merged []dataset.File) error {
 			return err
 		})
 	case im.replaces:
-		return im.aside.Swap()
+		return im.staging.Swap()
 	}
-	err := im.aside.Place()
+	err := im.staging.Place()
 	if errors.Is(err, fs.ErrExist) {
 		return im.errExists()
 	}

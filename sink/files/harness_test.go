@@ -294,7 +294,7 @@ func (s *stepper) step(do func() error) error {
 
 // atEveryStep repeats a scenario with the fault at each step in turn. HDFS is slower, and gets a sample.
 func atEveryStep(t *testing.T, root string, scenario func(dir string, steps *stepper)) {
-	setFor(t, &dataset.Patience, 30*time.Millisecond)
+	setFor(t, &dataset.TakeoverTimeout, 30*time.Millisecond)
 	first, stride := 1, 1
 	if strings.HasPrefix(root, "hdfs") && os.Getenv("LADLE_TEST_EVERY_STEP") == "" {
 		first, stride = 9, 23

@@ -18,11 +18,11 @@ type importer struct {
 	plan   stream.Plan
 	layout *layout
 
-	replaces bool        // what exists gives way to a directory that is built aside
+	replaces bool        // what exists gives way to a staging directory
 	appends  bool        // the files join those that exist
 	onto     dataset.Dir // where the rows to merge with are; its FS is nil without a merge
 
-	aside    *dataset.Aside
+	staging  *dataset.StagingDir
 	appender *dataset.Appender
 	stage    *stage
 	lanes    lanes
@@ -123,10 +123,10 @@ func (im *importer) open(context.Context) (offsets.Position, error) {
 			}
 			return im.appender.Path(""), nil
 		}
-		if im.aside, err = im.publisher.buildAside(); err != nil {
+		if im.staging, err = im.publisher.newStagingDir(); err != nil {
 			return "", err
 		}
-		return im.aside.Path, nil
+		return im.staging.Path, nil
 	})
 	im.stage = newStage(im.target, im.layout, func(name string) (string, error) {
 		parent, err := dir()
@@ -151,8 +151,8 @@ func (im *importer) close() (err error) {
 	if im.appender != nil {
 		err = im.appender.Close()
 	}
-	if im.aside != nil {
-		err = im.aside.Close()
+	if im.staging != nil {
+		err = im.staging.Close()
 	}
 	if im.Onto != "" && im.onto.FS != nil {
 		_ = im.onto.FS.Close()

@@ -71,7 +71,7 @@ func (im *importer) numbered(files []stagedFile, first int) []dataset.Staged {
 	return named
 }
 
-// replace completes the directory that was built aside, and switches to it.
+// replace completes the directory that was staged, and switches to it.
 func (im *importer) replace(ctx context.Context) (err error) {
 	if _, err := im.stage.pathOf(""); err != nil { // which makes the directory, if no row has
 		return err
@@ -95,10 +95,10 @@ func (im *importer) arrange(staged map[string][]stagedFile, first int, markers .
 	var group errgroup.Group
 	group.SetLimit(dataset.Parallelism)
 	for partition, files := range staged {
-		group.Go(func() error { return im.aside.Arrange(dataset.Move{Dir: partition, Add: im.numbered(files, first)}) })
+		group.Go(func() error { return im.staging.Arrange(dataset.Move{Dir: partition, Add: im.numbered(files, first)}) })
 	}
 	for _, name := range append(markers, "_SUCCESS") {
-		group.Go(func() error { return fs.WriteFile(im.dir.FS, im.aside.Abs(name), nil) })
+		group.Go(func() error { return fs.WriteFile(im.dir.FS, im.staging.Abs(name), nil) })
 	}
 	return group.Wait()
 }
@@ -122,7 +122,7 @@ func (im *importer) merge(ctx context.Context) ([]dataset.File, error) {
 		return nil, err
 	}
 	for _, c := range im.changes {
-		if err := im.dir.FS.Remove(im.aside.Abs(c.Name)); err != nil {
+		if err := im.dir.FS.Remove(im.staging.Abs(c.Name)); err != nil {
 			return nil, err
 		}
 	}

@@ -174,14 +174,14 @@ func TestCompactBesideRunningSink(t *testing.T) {
 }
 
 func TestSinkWaitsForLiveVisitor(t *testing.T) {
-	setFor(t, &dataset.Patience, time.Second)
+	setFor(t, &dataset.TakeoverTimeout, time.Second)
 	dir, table := t.TempDir(), tableOf(orderColumns, true)
 	ok(t, follow(Config{TargetDir: dir}, table, history[:4]...))
 	visitor, _, err := dirAt(t, dir).Take(context.Background(), dataset.Visitor)
 	ok(t, err)
 	done := make(chan error)
 	go func() { done <- follow(Config{TargetDir: dir}, table, history...) }()
-	time.Sleep(dataset.Patience * 3 / 2)
+	time.Sleep(dataset.TakeoverTimeout * 3 / 2)
 	ok(t, visitor.Check())
 	visitor.Leave()
 	ok(t, <-done)

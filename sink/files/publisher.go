@@ -16,8 +16,8 @@ type publisher interface {
 	String() string
 	// existingFiles lists what readers see now, where no manifest says so.
 	existingFiles(ctx context.Context) ([]dataset.File, error)
-	// buildAside starts the directory that will replace the target's data.
-	buildAside() (*dataset.Aside, error)
+	// newStagingDir starts the directory that will replace the target's data.
+	newStagingDir() (*dataset.StagingDir, error)
 	// newAppender starts an append, which takes turns with the target's other appends.
 	newAppender() (*dataset.Appender, error)
 

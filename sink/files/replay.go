@@ -13,12 +13,12 @@ import (
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
-// replay builds a plain dataset aside, from a topic's beginning, and then switches to it.
+// replay builds a plain dataset in a staging directory, from a topic's beginning, and then switches to it.
 type replay struct {
 	*target
 	plan     stream.Plan
 	layout   *layout
-	aside    *dataset.Aside
+	staging  *dataset.StagingDir
 	builder  *follower
 	replaces *dataset.Manifest // as last checked
 }
@@ -74,10 +74,10 @@ func (r *replay) checkTarget(ctx context.Context) error {
 }
 
 func (r *replay) open(ctx context.Context) (_ offsets.Position, err error) {
-	if r.aside, err = r.publisher.buildAside(); err != nil {
+	if r.staging, err = r.publisher.newStagingDir(); err != nil {
 		return offsets.Position{}, err
 	}
-	plain := &target{Config: r.Config, dir: r.aside.Dir, counts: r.counts}
+	plain := &target{Config: r.Config, dir: r.staging.Dir, counts: r.counts}
 	plain.Catalog = nil
 	plain.publisher = &plainDirectory{target: plain, hidden: true}
 	r.builder = newFollower(plain, r.plan)
@@ -129,8 +129,8 @@ func (r *replay) close() error {
 	if r.builder != nil {
 		r.builder.lanes.close()
 	}
-	if r.aside == nil {
+	if r.staging == nil {
 		return nil
 	}
-	return r.aside.Close()
+	return r.staging.Close()
 }

@@ -44,7 +44,7 @@ func NewConnections(most int) *Connections {
 }
 
 // take gives a place, with the owner's connection if that is still open. It
-// fails without wait if all are at work.
+// fails without wait if all are busy.
 func (c *Connections) take(ctx context.Context, owner *Sink, wait bool) (*resting, error) {
 	if own := c.reclaim(owner); own != nil {
 		return own, nil
@@ -62,7 +62,7 @@ func (c *Connections) take(ctx context.Context, owner *Sink, wait bool) (*restin
 		return new(resting), nil
 	case !wait:
 		c.mu.Unlock()
-		return nil, errAllAtWork
+		return nil, errAllBusy
 	}
 	c.waiting++
 	c.mu.Unlock()
@@ -74,8 +74,8 @@ func (c *Connections) take(ctx context.Context, owner *Sink, wait bool) (*restin
 }
 
 var (
-	errAllAtWork = errors.New("all connections are at work")
-	errGivenUp   = fault.Transient(errors.New("its connection was closed after an error"))
+	errAllBusy = errors.New("all connections are busy")
+	errGivenUp = fault.Transient(errors.New("its connection was closed after an error"))
 )
 
 func (c *Connections) reclaim(owner *Sink) *resting {

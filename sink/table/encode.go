@@ -78,7 +78,8 @@ func (e *encoder) encode(dst []byte, b *source, row int, staged bool) ([]byte, e
 	for i, from := range r.sources {
 		switch c := e.converters[i]; {
 		case from < 0 || e.in[from].Null:
-			if e.out[i].Null = true; r.columns[i].NotNull && !deleted {
+			e.out[i].Null = true
+			if r.columns[i].NotNull && !deleted {
 				return dst, &db.RowError{Column: r.columns[i].Name, Err: errNull}
 			}
 		case c == nil:
@@ -115,7 +116,8 @@ func (e *encoder) encode(dst []byte, b *source, row int, staged bool) ([]byte, e
 	}
 	own := e.out[len(r.columns):]
 	own[0].Int, own[1].Int, own[2].Int = b.sequence+int64(row), 0, 0
-	if own[1].Null = len(b.Offsets) == 0; !own[1].Null {
+	own[1].Null = len(b.Offsets) == 0
+	if !own[1].Null {
 		own[1].Int = b.Offsets[row]
 	}
 	if deleted {

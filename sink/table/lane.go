@@ -95,7 +95,8 @@ func (l *lane) write(ctx context.Context, b *schemas.Batch) error {
 	if b.Len() == 0 {
 		return nil
 	}
-	if l.staging = l.staging || !s.mayInsert(b); l.staging != l.filling.staged {
+	l.staging = l.staging || !s.mayInsert(b)
+	if l.staging != l.filling.staged {
 		if err := l.send(ctx, false); err != nil {
 			return err
 		}

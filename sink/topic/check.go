@@ -95,7 +95,7 @@ type findings struct {
 
 func (s *Sink) inspect(ctx context.Context, plan stream.Plan) (f findings, err error) {
 	name := s.config.Topic
-	// Another owner may be at work. Each read comes after the one that it must
+	// Another owner may be running. Each read comes after the one that it must
 	// not lag behind: records imply a state, and a state implies its records.
 	var written bool
 	if f.topic, err = s.client.Describe(ctx, name); err != nil {

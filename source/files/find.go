@@ -162,7 +162,8 @@ func (s *Source) findInHive(ctx context.Context) error {
 			if kept != nil {
 				f.label.Zone = cmp.Or(f.label.Zone, keptZone(kept.Manifest))
 			}
-			if s.files = append(s.files, f); kept != nil {
+			s.files = append(s.files, f)
+			if kept != nil {
 				if err := kept.watch(f); err != nil {
 					return err
 				}

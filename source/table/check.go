@@ -182,7 +182,8 @@ func (c checkColumn) parseLastValue(text, mode string) (offsets.Value, error) {
 	if c.isTime() {
 		var m schemas.Moment
 		m, err = schemas.ParseMoment([]byte(text))
-		if v = nanosOf(m.Seconds, m.Nanos); c.Kind.IsZoned() {
+		v = nanosOf(m.Seconds, m.Nanos)
+		if c.Kind.IsZoned() {
 			v = nanosOf(m.In(time.Local).Unix(), m.Nanos)
 		} else if m.Offset != 0 {
 			err = fmt.Errorf("%q has a time zone and the column has none; leave the zone out", text)

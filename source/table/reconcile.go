@@ -202,7 +202,8 @@ func (r *reconciler) takeTurn(ctx context.Context, asked bool) (took time.Durati
 	}
 	took = time.Since(began)
 	stream.Tell(ctx, func(state *stream.State) {
-		if state.Mended += round.rows + round.tombstones; err == nil && r.Incremental == "" {
+		state.Mended += round.rows + round.tombstones
+		if err == nil && r.Incremental == "" {
 			state.Current = began
 		}
 	})

@@ -59,7 +59,8 @@ func (m *mender) mendAll(ctx context.Context, suspects *compare.List) error {
 	}
 	step := func() error { return m.mendGroup(ctx) }
 	err := suspects.Each(func(d *compare.Difference) error {
-		if m.group[d.ID] = (suspect{slices.Clone(d.Key), d.Left, d.Right}); len(m.group) < groupSize {
+		m.group[d.ID] = suspect{slices.Clone(d.Key), d.Left, d.Right}
+		if len(m.group) < groupSize {
 			return nil
 		}
 		return m.betweenPolls(ctx, step)
@@ -98,13 +99,13 @@ func (m *mender) mendGroup(ctx context.Context) error {
 	if err := m.leaveZeroDates(ctx, q); err != nil {
 		return err
 	}
-	if err := m.reread(ctx, q, m.meet); err != nil {
+	if err := m.reread(ctx, q, m.takeReread); err != nil {
 		return err
 	}
 	for _, s := range m.group {
 		switch gone := s.scanned.Rows == 0 && m.Deletes; {
 		case gone && m.mayDelete:
-			if err := m.bury(s); err != nil {
+			if err := m.sendTombstone(s); err != nil {
 				return err
 			}
 		case gone:
@@ -142,9 +143,9 @@ func (m *mender) leaveZeroDates(ctx context.Context, q db.Query) error {
 	})
 }
 
-// meet takes a reread row. It is published only if the scan saw the same, so it
+// takeReread takes a reread row. It is published only if the scan saw the same, so it
 // does differ from the topic; a row that is still changing waits for the next round.
-func (m *mender) meet(row []byte) error {
+func (m *mender) takeReread(row []byte) error {
 	id, hash, err := m.form.Hash(row)
 	s, suspected := m.group[id]
 	if err != nil || !suspected || s.scanned.Rows > 0 && s.scanned.Hash != hash {
@@ -165,7 +166,7 @@ func (m *mender) meet(row []byte) error {
 	case err != nil:
 		return err
 	case flagged:
-		return m.bury(s)
+		return m.sendTombstone(s)
 	case s.scanned.Rows == 0:
 		return nil
 	}
@@ -173,7 +174,7 @@ func (m *mender) meet(row []byte) error {
 	return m.endRow(false)
 }
 
-func (m *mender) bury(s suspect) (err error) {
+func (m *mender) sendTombstone(s suspect) (err error) {
 	if m.out.Data, err = m.tombstone.AppendRow(m.out.Data, s.key); err != nil {
 		return err
 	}
@@ -182,7 +183,8 @@ func (m *mender) bury(s suspect) (err error) {
 
 func (m *mender) endRow(deleted bool) error {
 	m.out.Deleted = append(m.out.Deleted, deleted)
-	if m.out.EndRow(); !m.out.Full() {
+	m.out.EndRow()
+	if !m.out.Full() {
 		return nil
 	}
 	return m.flush()

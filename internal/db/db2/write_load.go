@@ -56,7 +56,8 @@ func bind(c db.TargetColumn) sqldb.Binding {
 	t, b := parseType(c.SQLType), sqldb.Binding{Argument: sqldb.AsText(c.Type)}
 	switch {
 	case c.Kind == schemas.Boolean || c.Kind == schemas.Int || c.Kind == schemas.Long:
-		if b.Argument = func(v schemas.Value) any { return v.Int }; t.name == "SMALLINT" {
+		b.Argument = func(v schemas.Value) any { return v.Int }
+		if t.name == "SMALLINT" {
 			b.Check = sqldb.Between(math.MinInt16, math.MaxInt16, t.name)
 		}
 	case c.Kind == schemas.Float || c.Kind == schemas.Double:

@@ -60,7 +60,8 @@ func (*Topic) Close() error { return nil }
 func (t *Topic) Open(_ context.Context, plan stream.Plan) (from offsets.Position, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.table, t.pending = plan.Table, nil; t.position != nil {
+	t.table, t.pending = plan.Table, nil
+	if t.position != nil {
 		err = json.Unmarshal(t.position, &from)
 	}
 	return from, err
@@ -123,7 +124,8 @@ func (f *Flow) WantSent(t *Topic, columns int, rows ...string) {
 		values, fields := make([]schemas.Value, len(t.table.Columns)), make([]string, columns)
 		dbtest.Check(f, t.table.Decode(row, values))
 		for i, v := range values[:columns] {
-			if fields[i] = "null"; !v.Null {
+			fields[i] = "null"
+			if !v.Null {
 				fields[i] = string(schemas.Formatter(t.table.Columns[i].Type)(nil, v))
 			}
 		}

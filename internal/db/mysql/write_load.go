@@ -239,7 +239,8 @@ func (l *loader) momentField(c schemas.Column) db.AppendField {
 		if v.Int < firstDay*perDay || v.Int >= (lastDay+1)*perDay {
 			return dst, fmt.Errorf("%s is outside MySQL's years, 0 to 9999", schemas.Show(c.Type, v))
 		}
-		if dst = append(dst, quote...); c.Kind == schemas.Date {
+		dst = append(dst, quote...)
+		if c.Kind == schemas.Date {
 			return append(dateTimeFromMicros(v.Int*schemas.MicrosPerDay).appendDate(dst), quote...), nil
 		}
 		return append(dateTimeFromMicros(v.Int).appendText(dst, c.Scale), quote...), nil

@@ -52,7 +52,8 @@ func (d *Database) OpenWork(ctx context.Context) ([][]db.Work, error) {
 		FROM gv$transaction t LEFT JOIN gv$session s ON s.inst_id = t.inst_id AND s.saddr = t.ses_addr`)
 	for _, row := range rows {
 		work := db.Work{ID: row[4] + "." + row[5] + "." + row[6]}
-		if work.Description = "transaction " + work.ID; row[1] != "" {
+		work.Description = "transaction " + work.ID
+		if row[1] != "" {
 			work.Description += " of " + describeSession(row)
 		}
 		steps[1] = append(steps[1], work)

@@ -110,7 +110,8 @@ func (d *Database) Declare(_ context.Context, t *schemas.Table) ([]string, error
 	}
 	types := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
-		if c.SQLType = strings.Replace(c.SQLType, " BYTE)", " CHAR)", 1); t.Origin == d.Kind() && portableType.MatchString(c.SQLType) {
+		c.SQLType = strings.Replace(c.SQLType, " BYTE)", " CHAR)", 1)
+		if t.Origin == d.Kind() && portableType.MatchString(c.SQLType) {
 			types[i] = c.SQLType
 			continue
 		}

@@ -44,7 +44,8 @@ func (s *spares) put(conn *pgx.Conn) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.conns = append(s.conns, conn); s.timer == nil {
+	s.conns = append(s.conns, conn)
+	if s.timer == nil {
 		s.timer = time.AfterFunc(spareLife, s.close)
 	}
 	s.timer.Reset(spareLife)
@@ -65,7 +66,8 @@ func hangUp(pg *pgconn.PgConn) {
 	defer cancel()
 	// The server hangs up when it no longer counts the session, and only then may another take its place.
 	if socket := pg.Conn(); !pg.IsClosed() && !pg.IsBusy() && socket.SetDeadline(time.Now().Add(time.Second)) == nil {
-		if pg.Frontend().Send(&pgproto3.Terminate{}); pg.Frontend().Flush() == nil {
+		pg.Frontend().Send(&pgproto3.Terminate{})
+		if pg.Frontend().Flush() == nil {
 			_, _ = io.Copy(io.Discard, socket)
 		}
 	}

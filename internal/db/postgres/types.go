@@ -43,7 +43,8 @@ func typeOf(oid uint32, modifier int32) schemas.Type {
 	case pgtype.Float8OID:
 		return schemas.Type{Kind: schemas.Double}
 	case pgtype.NumericOID:
-		if modifier -= header; modifier < 0 {
+		modifier -= header
+		if modifier < 0 {
 			return schemas.Type{Kind: schemas.Number}
 		}
 		return schemas.DecimalType(int(modifier>>16), int(modifier<<21>>21)) // the scale is 11 bits, signed

@@ -30,7 +30,8 @@ type copier struct {
 // Loader is COPY.
 func (d *Database) Loader(ctx context.Context, into string, columns []db.TargetColumn) (db.Loader, error) {
 	c := &copier{columns: columns, statement: fmt.Sprintf("COPY %s (%s) FROM STDIN", into, strings.Join(db.QuoteColumns(d, columns), ", "))}
-	if c.binary = !slices.ContainsFunc(columns, func(c db.TargetColumn) bool { return binaryField(c.Column) == nil }); c.binary {
+	c.binary = !slices.ContainsFunc(columns, func(c db.TargetColumn) bool { return binaryField(c.Column) == nil })
+	if c.binary {
 		c.statement += " (FORMAT binary)"
 	}
 	var err error

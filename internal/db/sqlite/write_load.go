@@ -122,7 +122,8 @@ func fieldFor(c schemas.Column) db.AppendField {
 		}
 	case c.Kind == schemas.Time || isMoment(c.Kind):
 		return func(dst []byte, v schemas.Value) ([]byte, error) {
-			if text = format(text[:0], v); c.Kind != schemas.Time && !isMomentText(text) {
+			text = format(text[:0], v)
+			if c.Kind != schemas.Time && !isMomentText(text) {
 				return dst, fmt.Errorf("%s is outside SQLite's years, 1 to 9999", text)
 			}
 			return appendSized(dst, lib.SQLITE_TEXT, text), nil

@@ -38,7 +38,8 @@ func (d *Database) CheckTable(_ context.Context, t *schemas.Table, types []strin
 			bytes += declared.bytesInRow()
 		}
 	}
-	if bytes += (bits + 7) / 8; bytes > longestRow {
+	bytes += (bits + 7) / 8
+	if bytes > longestRow {
 		return limits.ErrRowTooWide(t, bytes, longestRow)
 	}
 	return nil

@@ -60,7 +60,8 @@ func (r *reader) open() (err error) {
 			metadata[key] = text()
 		}
 	}
-	if r.marker = bytes.Clone(in.take(markerSize)); in.err != nil {
+	r.marker = bytes.Clone(in.take(markerSize))
+	if in.err != nil {
 		return in.err
 	}
 	r.start, r.metadata = in.position, metadata

@@ -47,7 +47,8 @@ func (c *columnReader) open(file format.File, element *pq.SchemaElement, chunk *
 	if meta.DictionaryPageOffset > 0 && meta.DictionaryPageOffset < start {
 		start = meta.DictionaryPageOffset
 	}
-	switch c.decompress = decompressors[meta.Codec]; {
+	c.decompress = decompressors[meta.Codec]
+	switch {
 	case chunk.FilePath != "":
 		return errors.New("its values are in another file; read that file instead")
 	case c.decompress == nil:
@@ -64,7 +65,8 @@ func (c *columnReader) open(file format.File, element *pq.SchemaElement, chunk *
 
 func (c *columnReader) nextValue() schemas.Value {
 	from, i := &c.page, c.value
-	if c.value++; c.indexed {
+	c.value++
+	if c.indexed {
 		from, i = &c.dictionary, int(c.indexes[i])
 	}
 	if len(from.ints) > 0 {
@@ -132,7 +134,8 @@ func (c *columnReader) readPage() (*pq.PageHeader, []byte, error) {
 			return nil, nil, damaged("a page is cut short")
 		}
 		body := data[length : length+size]
-		if c.input.used += length + size; header.CRC != 0 && uint32(header.CRC) != crc32.ChecksumIEEE(body) {
+		c.input.used += length + size
+		if header.CRC != 0 && uint32(header.CRC) != crc32.ChecksumIEEE(body) {
 			return nil, nil, damaged("a page does not match its checksum")
 		}
 		return header, body, nil

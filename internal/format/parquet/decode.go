@@ -199,7 +199,8 @@ func skipDeltas(data []byte, count int) ([]byte, error) {
 	}
 	groupSize := int(blockSize / groups)
 	for left := count - 1; left > 0; {
-		if number(); failed || len(data) < int(groups) {
+		number()
+		if failed || len(data) < int(groups) {
 			return nil, errShort
 		}
 		size := int(groups)
@@ -232,7 +233,8 @@ func decodeRuns(dst []int32, data []byte, width, count, limit int) ([]int32, err
 		data = data[size:]
 		length := int(min(header>>1, maxPageValues))
 		if header&1 == 0 {
-			if size = (width + 7) / 8; size > len(data) {
+			size = (width + 7) / 8
+			if size > len(data) {
 				return dst[:0], errShort
 			}
 			n, run := loadBits(data, 0, 8*size), rest[:min(length, len(rest))]
@@ -259,7 +261,8 @@ func decodeRuns(dst []int32, data []byte, width, count, limit int) ([]int32, err
 }
 
 func loadBits(data []byte, bit uint, width int) uint64 {
-	if data = data[bit/8:]; len(data) < 8 {
+	data = data[bit/8:]
+	if len(data) < 8 {
 		var padded [8]byte
 		copy(padded[:], data)
 		data = padded[:]

@@ -156,7 +156,8 @@ func (w *writer) Close() error {
 		}
 		return w.writeFooter(s)
 	})
-	if *w = (writer{err: err}); err == nil {
+	*w = writer{err: err}
+	if err == nil {
 		w.err = errors.New("the Parquet file is already closed")
 	}
 	return err

@@ -38,7 +38,8 @@ func (w *writer) Write(b *schemas.Batch) (err error) {
 		if text, err = w.AppendRow(text, b, i); err != nil {
 			return err
 		}
-		if text = append(text, w.line); len(text) >= flushBytes || i == b.Len()-1 {
+		text = append(text, w.line)
+		if len(text) >= flushBytes || i == b.Len()-1 {
 			if err := w.flush(text); err != nil {
 				return err
 			}

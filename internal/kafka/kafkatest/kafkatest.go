@@ -124,7 +124,8 @@ func (k *Topic) await(done func(*kafka.Topic) bool) {
 	k.t.Helper()
 	for {
 		topic, err := k.Client.Describe(k.t.Context(), k.Name)
-		if Must(k.t, err); done(topic) {
+		Must(k.t, err)
+		if done(topic) {
 			return
 		}
 		time.Sleep(10 * time.Millisecond)
