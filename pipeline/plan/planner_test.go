@@ -148,6 +148,20 @@ func TestConflictsAreRefused(t *testing.T) {
 	kafkatest.Must(t, s.plan(shared, false, func(run.Work) error { return nil }))
 }
 
+func TestFlagsWithoutEffectSuitAnyKindOfTarget(t *testing.T) {
+	s := newSite(t)
+	for _, keys := range []string{
+		"connect: 'sqlite:c.db', input-null-string: x, input-header: true, hcatalog-home: h",
+		"target-dir: lake, driver: org.postgresql.Driver, identity-insert: true",
+	} {
+		file := s.parse("sinks: [{topic: a, " + keys + "}]")
+		file.Entries(s.env)
+		if err := file.Err(); err != nil {
+			t.Errorf("%s: %v", keys, err)
+		}
+	}
+}
+
 func TestDryRunCreatesNothing(t *testing.T) {
 	s := newSite(t, "orders")
 	const file = "sources: [{table: [orders, missing]}]\nsinks: [{topic: shop.orders, warehouse-dir: lake}, {topic: shop.orders, connect: 'sqlite:copy.db'}]"
