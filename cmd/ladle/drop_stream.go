@@ -35,7 +35,7 @@ func (c *dropStreamCommand) prepare(a *app) (release func(), err error) {
 func (c *dropStreamCommand) Run(a *app) (err error) {
 	specs := []*plan.DropSpec{&c.DropSpec}
 	if c.file != nil {
-		if specs, err = c.file.DropSpecs(&c.DropSpec); err != nil {
+		if specs, err = c.file.DropSpecs(a.env, &c.DropSpec); err != nil {
 			return err
 		}
 	}

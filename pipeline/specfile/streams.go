@@ -12,7 +12,7 @@ import (
 
 // DropSpecs name the log streams that the file's sources may have. A source that
 // polls counts too, since it may have read the log before. The typed flags win.
-func (f *File) DropSpecs(typed *plan.DropSpec) (specs []*plan.DropSpec, err error) {
+func (f *File) DropSpecs(env flags.Env, typed *plan.DropSpec) (specs []*plan.DropSpec, err error) {
 	known := flags.Of(new(plan.DropSpec))
 	for _, entry := range f.sources {
 		var ofEntry []*plan.DropSpec
@@ -22,7 +22,7 @@ func (f *File) DropSpecs(typed *plan.DropSpec) (specs []*plan.DropSpec, err erro
 				return nil, f.Err()
 			}
 			spec := new(plan.DropSpec)
-			if err := values.From(f.Directory()).Fill(spec); err != nil {
+			if err := values.From(f.Directory(), env.Hadoop).Fill(spec); err != nil {
 				return nil, fmt.Errorf("%s:%d: %w", f.Path, s.line, err)
 			}
 			if len(ofEntry) > 0 && spec.TopicPrefix == nil { // a table with a topic of its own stays in its entry's stream
