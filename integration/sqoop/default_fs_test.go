@@ -19,10 +19,10 @@ func TestFSOptionPlacesEveryBarePath(t *testing.T) {
 	s.write(root+"/password", password)
 	s.env = append(s.env, "FS=-fs hdfs://"+hdfs.Host, "DIR="+hdfs.Path, "DB=--connect "+database.String()+" --password-file "+hdfs.Path+"/password")
 
-	s.run("import $FS $DB --table t --target-dir $DIR/old", "2 rows")
-	s.run("job --create new -- import -fs file:/// $DB --table t --target-dir $DIR/new")
+	s.run("import $FS $DB --table t --as-avrodatafile --target-dir $DIR/old", "2 rows")
+	s.run("job --create new -- import -fs file:/// $DB --table t --as-avrodatafile --target-dir $DIR/new")
 	s.run("job $FS --exec new", "2 rows")
-	s.run("merge $FS --new-data $DIR/new --onto $DIR/old --target-dir $DIR/merged --columns id --merge-key id")
+	s.run("merge $FS --new-data $DIR/new --onto $DIR/old --target-dir $DIR/merged --merge-key id")
 	s.run("compact $FS --target-dir $DIR/merged")
 	s.run("verify $FS $DB --table t --target-dir $DIR/merged")
 	s.run("export $FS $DB --table copy --export-dir $DIR/merged", "2 rows")

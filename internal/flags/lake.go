@@ -40,7 +40,7 @@ type Hive struct {
 	HcatalogPartitionKeys   List   `group:"Hive" target:"locates" placeholder:"A,B" help:"Several such keys."`
 	HcatalogPartitionValues List   `group:"Hive" target:"locates" placeholder:"X,Y" help:"Their values."`
 	HiveHome                string `group:"Hive" target:"locates" path:"local" placeholder:"DIR" help:"Directory with conf/hive-site.xml."`
-	HcatalogHome            string `hidden:"" set:"effect=none"`
+	HcatalogHome            string `hidden:""`
 }
 
 // DatabaseName is empty for the default.

@@ -151,7 +151,7 @@ func TestConflictsAreRefused(t *testing.T) {
 func TestFlagsWithoutEffectSuitAnyKindOfTarget(t *testing.T) {
 	s := newSite(t)
 	for _, keys := range []string{
-		"connect: 'sqlite:c.db', input-null-string: x, input-header: true, hcatalog-home: h",
+		"connect: 'sqlite:c.db', input-null-string: x, input-header: true",
 		"target-dir: lake, driver: org.postgresql.Driver, identity-insert: true",
 	} {
 		file := s.parse("sinks: [{topic: a, " + keys + "}]")
