@@ -24,7 +24,7 @@ launch() {
 	certificates
 	daemon mariadbd "$port" "${unprivileged[@]}" env "$(debian_libraries)" "$home/usr/sbin/mariadbd" --no-defaults \
 		"${server_options[@]}" --basedir="$home/usr" --plugin-dir="$home/usr/lib/mysql/plugin" --innodb-log-file-size=512M \
-		"${log_options[@]}" --log-slave-updates --log-bin-trust-function-creators
+		"${log_options[@]}" --log-slave-updates --log-bin-trust-function-creators "${test_options[@]}"
 }
 
 tools() {

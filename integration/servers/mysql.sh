@@ -27,7 +27,8 @@ launch() {
 	set_version_options
 	certificates
 	rm -f "$data/db/server.sock.lock" # left by a kill, and its pid may have been reused
-	daemon mysqld "$port" "${unprivileged[@]}" "$home/bin/mysqld" --no-defaults "${server_options[@]}" "${version_options[@]}"
+	daemon mysqld "$port" "${unprivileged[@]}" "$home/bin/mysqld" --no-defaults "${server_options[@]}" \
+		"${version_options[@]}" "${test_options[@]}"
 }
 
 tools() {

@@ -24,6 +24,9 @@ log_options=(
 	--sync-binlog=0 --max-binlog-size=256M --binlog-expire-logs-seconds=900
 )
 
+# A test may start its own stack's server with further options, which override the others.
+read -ra test_options <<<"${LADLE_STACK_MYSQL_OPTIONS:-}"
+
 sql() {
 	client --no-defaults --host=127.0.0.1 --port="$port" --connect-timeout=5 \
 		--user="$db_user" --password="$db_password" "$@"

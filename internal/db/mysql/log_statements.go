@@ -77,8 +77,8 @@ func (r *logReader) noticeStatement(s *binlog.Statement) error {
 		}
 		r.notice(db.Altered, id)
 	}
-	// A foreign key that is dropped may have passed on earlier changes, which the catalog no longer shows.
-	if writesRows || m.Has("drop foreign key") || m.Has("drop constraint") {
+	// A parent may have passed on earlier changes by a key, or under a name, that the catalog no longer shows.
+	if writesRows || m.Has("drop") || m.Has("rename") {
 		return r.noticeDescendants(m)
 	}
 	return nil

@@ -188,6 +188,9 @@ func TestLogTellsOfCascades(t *testing.T) {
 		s.Expect("r altered")
 		app.exec("DROP TABLE n; UPDATE p SET id = 8 WHERE id = 4")
 		s.Expect("n altered", "r cascaded")
+		app.exec("DELETE FROM p WHERE id = 8; RENAME TABLE p TO renamed")
+		s.Open(s.Reader.Position()) // which knows only the new name
+		s.Expect("g altered", "r altered")
 	})
 }
 
@@ -210,6 +213,8 @@ func TestLogTellsOfStatements(t *testing.T) {
 		for _, c := range [][]string{
 			{"INSERT INTO idle VALUES (1)"},
 			{"ANALYZE TABLE t"},
+			{"SET @n = 3; INSERT INTO idle VALUES (@n + RAND())"},
+			{"SET binlog_format = ROW; CREATE TABLE made SELECT * FROM idle; SET binlog_format = STATEMENT"},
 			{"INSERT INTO t VALUES (1, 'a')", "t altered"},
 			{"INSERT INTO front VALUES (2)", "t altered"},
 			{"INSERT INTO seen VALUES (1, 'a')", "u altered"},

@@ -79,12 +79,11 @@ func (r *logReader) AwaitVisible(ctx context.Context) error {
 
 // await asks, less and less often, until the answer is yes.
 func (r *logReader) await(ctx context.Context, isDone func() (bool, error)) error {
-	giveUp := time.Now().Add(visibleLimit)
-	for pause := 200 * time.Microsecond; time.Now().Before(giveUp); pause = min(2*pause, 100*time.Millisecond) {
+	for began := time.Now(); time.Since(began) < visibleLimit; {
 		if done, err := isDone(); done || err != nil {
 			return err
 		}
-		if err := clock.Sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, min(200*time.Microsecond+time.Since(began)/8, 100*time.Millisecond)); err != nil {
 			return err
 		}
 	}

@@ -45,6 +45,9 @@ type Words struct {
 	foreign bool
 }
 
+// mostWords bounds Words, which then has every word.
+const mostWords = 200_000
+
 func separatesWords(r rune) bool {
 	return r < utf8.RuneSelf && r != '_' && r != '$' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
 }
@@ -57,7 +60,7 @@ func (w *Words) Add(text string) {
 	w.foreign = w.foreign || !utf8.ValidString(text)
 	for word := range strings.FieldsFuncSeq(text, separatesWords) {
 		const longestName = 64 * utf8.UTFMax
-		if len(word) <= longestName {
+		if len(word) <= longestName && len(w.set) < mostWords {
 			w.set[strings.ToLower(word)] = true
 		}
 	}
@@ -67,7 +70,7 @@ func (w *Words) Add(text string) {
 func (w *Words) Has(name string) bool {
 	for word := range strings.FieldsFuncSeq(name, separatesWords) {
 		if !w.set[strings.ToLower(word)] && (!w.foreign || utf8.RuneCountInString(word) == len(word)) {
-			return false
+			return len(w.set) == mostWords
 		}
 	}
 	return true
