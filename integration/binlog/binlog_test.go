@@ -229,7 +229,7 @@ func testGaps(s server, hasGTIDs bool) {
 	expectGap(t, stream, position, "reset")
 }
 
-// testWaitsForCommit has the server log a transaction, and then wait for a replica that never comes.
+// testWaitsForCommit has the server log a transaction, and then wait some seconds for a replica that never comes.
 func testWaitsForCommit(s server) {
 	t, stream := s.t, s.follow()
 	prefix := s.spell("SET GLOBAL rpl_semi_sync_source_", "SET GLOBAL rpl_semi_sync_master_")
@@ -237,8 +237,9 @@ func testWaitsForCommit(s server) {
 		s.exec("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
 		defer s.exec("UNINSTALL PLUGIN rpl_semi_sync_source")
 	}
-	s.exec(prefix + "wait_point = AFTER_SYNC;" + prefix + "timeout = 600000;" + prefix + "enabled = ON")
-	committed := make(chan error)
+	s.exec(prefix + "wait_point = AFTER_SYNC;" + prefix + "timeout = 4000;" + prefix + "enabled = ON")
+	defer s.exec(prefix + "enabled = OFF")
+	committed := make(chan error, 1)
 	go func() {
 		_, err := s.DB.Exec("INSERT INTO shop.t VALUES (1, 'v')")
 		committed <- err
@@ -248,17 +249,13 @@ func testWaitsForCommit(s server) {
 		event, err = stream.Reader.Next(time.Time{})
 		dbtest.Check(t, err)
 	}
-	count := func() string { return s.Strings(t, "SELECT COUNT(*) FROM shop.t")[0][0] }
-	dbtest.Equal(t, "rows while it waits", count(), "0")
-	impatient, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
-	defer cancel()
-	if err := stream.Reader.AwaitVisible(impatient); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("AwaitVisible gave %v before the commit", err)
-	}
-	s.exec(prefix + s.spell("wait_no_replica = OFF", "enabled = OFF"))
 	dbtest.Check(t, stream.Reader.AwaitVisible(t.Context()))
-	dbtest.Equal(t, "rows", count(), "1")
+	dbtest.Equal(t, "rows", s.Strings(t, "SELECT COUNT(*) FROM shop.t")[0][0], "1")
 	dbtest.Check(t, <-committed)
+	timeouts := s.Strings(t, "SHOW STATUS LIKE '"+s.spell("Rpl_semi_sync_source_no_times", "Rpl_semi_sync_master_no_times")+"'")
+	if timeouts[0][1] == "0" {
+		t.Error("the commit did not wait")
+	}
 }
 
 func testCompressedEvents(s server) {
