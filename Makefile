@@ -14,7 +14,7 @@ demo: build
 	@integration/demo bin/ladle
 
 # The packages that start goroutines. Their tests run under the race detector, and fail if a goroutine is left.
-CONCURRENT := ./pipeline/... ./source/... ./sink/... $(addprefix ./internal/,broker dataset db/postgres db/sqldb fs kafka metastore monitor partfiles progress secrets status)
+CONCURRENT := ./pipeline/... ./source/... ./sink/... $(addprefix ./internal/,broker dataset db/mysql db/postgres db/sqldb fs kafka metastore monitor partfiles progress secrets status)
 
 test:
 	$(SERVERS) && go test -count=1 -timeout 25m $$(go list ./... | grep -vxF "$$(go list $(CONCURRENT))") && go test -count=1 -tags odbc ./internal/db/db2
