@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"slices"
@@ -128,12 +129,28 @@ func FuzzBinlog(f *testing.F) {
 	f.Add(recordedLog(f, "mariadb"), true)
 	f.Fuzz(func(t *testing.T, events []byte, mariaDB bool) {
 		// An event gets the room that it states, and so does zstd's window.
-		fuzztest.Bounded(t, 8*binlog.MaxEventBytes+10_000*len(events), func() {
-			_, _ = replayLog(asSent(events, 4), mariaDB, func(table *schemas.Table, row []byte, _ bool) {
-				fuzztest.ValidRows(t, &schemas.Batch{Table: table, Data: row, Ends: []int{len(row)}})
-			})
-		})
+		fuzztest.Bounded(t, 8*binlog.MaxEventBytes+10_000*len(events), func() { replayAnything(t, events, mariaDB) })
 	})
+}
+
+func replayAnything(t *testing.T, events []byte, mariaDB bool) {
+	_, _ = replayLog(asSent(events, 4), mariaDB, func(table *schemas.Table, row []byte, _ bool) {
+		fuzztest.ValidRows(t, &schemas.Batch{Table: table, Data: row, Ends: []int{len(row)}})
+	})
+}
+
+func TestChangedLogGivesOnlyValidRows(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, name := range []string{"mysql", "mariadb"} {
+		recorded := recordedLog(t, name)
+		for range 1500 {
+			events := slices.Clone(recorded)
+			for range 1 + random.IntN(3) {
+				events[random.IntN(len(events))] = []byte{0, 1, 255, 254, byte(random.IntN(256))}[random.IntN(5)]
+			}
+			replayAnything(t, events, name == "mariadb")
+		}
+	}
 }
 
 // lineitems is a log of that many transactions of 50 rows.

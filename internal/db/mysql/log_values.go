@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"math"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -130,19 +131,28 @@ func (v *logValues) timeConverter(logged binlog.Column, c schemas.Column, inKey 
 	if logged.Type == binlog.Date {
 		clockOf = binlog.DateOf
 	}
+	unit := int64(math.Pow10(6 - digits)) // an odd count of digits leaves room for one that the type lacks
 	switch {
 	case logged.Type == binlog.Timestamp && c.Kind == schemas.Timestamp:
 		return func(row, raw []byte) ([]byte, error) {
-			if micros := binlog.TimestampOf(raw); micros != 0 {
+			switch micros := binlog.TimestampOf(raw); {
+			case micros%unit != 0:
+				return row, errNotInLog
+			case micros == 0:
+				return v.appendZeroDate(row, c, dateTime{}, false)
+			default:
 				return schemas.AppendLong(row, micros), nil
 			}
-			return v.appendZeroDate(row, c, dateTime{}, false)
 		}
 	case logged.Type == binlog.Timestamp: // as text it is in the session's zone, by the server's own rules
 		return nil
 	case c.Kind == schemas.Date || c.Kind == schemas.LocalTimestamp:
 		return func(row, raw []byte) ([]byte, error) {
-			return v.appendDateTime(row, &c, dateTimeOf(clockOf(raw)), inKey)
+			t := dateTimeOf(clockOf(raw))
+			if t.micros != 0 && int64(t.micros)%unit != 0 {
+				return row, errNotInLog
+			}
+			return v.appendDateTime(row, &c, t, inKey)
 		}
 	}
 	return v.through(func(dst, raw []byte) ([]byte, bool) {
