@@ -17,6 +17,8 @@ type Stream struct {
 	Log LogPosition
 	// Tables has the database's id of each table, by topic, that has missed none of the log's changes.
 	Tables map[string]string
+	// Server is where the log is read. In a commit, nil means that it is unchanged.
+	Server *Server
 }
 
 // LogTable is the part of a table's position that only a log stream has.

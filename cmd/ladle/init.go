@@ -9,6 +9,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db/connect"
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/flags"
+	"github.com/ladle-cdc/ladle/pipeline/plan"
 	"github.com/ladle-cdc/ladle/sink/files/filestarget"
 )
 
@@ -19,8 +20,10 @@ type initCommand struct {
 	Table          flags.List `group:"Reading" default:"*" placeholder:"NAME,..." help:"Tables, by name or glob (all)."`
 	ExcludeTables  flags.List `group:"Reading" placeholder:"NAME,..." help:"Tables to leave out, by name or glob."`
 	MaxTransaction string     `group:"Reading" placeholder:"TIME" help:"Assume that no transaction lasts longer, where open ones cannot be seen."`
-	Deletes        bool       `group:"Reading" help:"Remove deleted rows from the targets too, for the tables with a key."`
+	Deletes        bool       `group:"Reading" help:"Remove deleted rows from the targets too, for the tables with a key. With the log this is the default."`
+	Poll           bool       `group:"Reading" help:"Poll the tables, even if the database's log can be read."`
 	TopicPrefix    *string    `group:"Reading" placeholder:"TEXT" help:"What comes before a table's name in its topic's (the database's name and a dot)."`
+	plan.StreamFlags
 	flags.Kafka
 	Files         filestarget.Flags `embed:""`
 	TargetConnect string            `group:"Another database" placeholder:"URL" help:"Add a sink that writes to this database."`
@@ -32,6 +35,9 @@ func (c *initCommand) Run(a *app) error {
 	}
 	if _, err := os.Lstat(c.Output); err == nil && !c.Force && c.Output != "-" {
 		return fault.Usagef("%s exists; give another --output, or --force to replace it", c.Output)
+	}
+	if err := c.CheckStreamFlags(c.Deletes); err != nil {
+		return err
 	}
 	connection, err := c.Config(a.ctx, a.env, 1)
 	if err != nil {
@@ -57,8 +63,12 @@ func (c *initCommand) Run(a *app) error {
 	if len(variables) > 0 {
 		next = fmt.Sprintf("export %s, and then %s", strings.Join(variables, " and "), next)
 	}
-	return a.print(map[string]any{"file": c.Output, "tables": advice.Tables(), "variables": append([]string{}, variables...)},
-		"wrote %s with %d tables; read its comments\nNext: %s", c.Output, advice.Tables(), next)
+	method := "by polling"
+	if advice.ReadsLog() {
+		method = "through the database's log"
+	}
+	return a.print(map[string]any{"file": c.Output, "tables": advice.Tables(), "log": advice.ReadsLog(), "variables": append([]string{}, variables...)},
+		"wrote %s with %d tables, followed %s; read its comments\nNext: %s", c.Output, advice.Tables(), method, next)
 }
 
 func (c *initCommand) isStandardOutput(a *app) bool {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,17 +12,18 @@ import (
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/flags"
-	"github.com/ladle-cdc/ladle/internal/glob"
-	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/pipeline/plan"
 	"github.com/ladle-cdc/ladle/pipeline/specfile"
-	"github.com/ladle-cdc/ladle/source/table"
 )
 
 func (c *initCommand) advise(a *app, database db.Database, hasPassword bool) (*advise.Advice, error) {
-	source, err := c.source(a, database)
+	chosen := plan.TableChoice{Database: database, Patterns: c.Table, Excluded: c.ExcludeTables}
+	source, err := plan.AdviceSource(a.ctx, chosen, c.TopicPrefix, c.StreamFlags)
 	if err != nil {
 		return nil, err
+	}
+	if c.Poll {
+		source.Log = nil
 	}
 	advice, err := advise.Choose(a.ctx, source, c.request(a, hasPassword))
 	if err != nil {
@@ -38,36 +38,10 @@ func (c *initCommand) advise(a *app, database db.Database, hasPassword bool) (*a
 	return advice, nil
 }
 
-func (c *initCommand) source(a *app, database db.Database) (advise.Source, error) {
-	all, err := plan.UserTables(a.ctx, database)
-	together := plan.ChosenTables(plan.TableChoice{Database: database, Patterns: c.Table, Excluded: c.ExcludeTables})
-	prefix := plan.TopicPrefix(c.TopicPrefix, database.Name())
-	return advise.Source{
-		Database: database,
-		Find: func(pattern string) ([]string, error) {
-			if names := glob.Expand(pattern, all); len(names) > 0 {
-				return names, nil
-			}
-			return nil, plan.ErrNoTableMatches(database, pattern)
-		},
-		Describe: func(ctx context.Context, name string, listed bool) (*db.Relation, error) {
-			if listed {
-				name = db.ExactName(name)
-			}
-			relation, _, err := snapshot.DescribeTable(ctx, database, name, together)
-			return relation, err
-		},
-		IndexStatement: func(r *db.Relation, column string) string { return table.IndexStatement(database, r, column) },
-		TopicPrefix:    prefix,
-		TopicOf:        func(table string) string { return plan.TopicName(prefix, table) },
-		TargetOf:       plan.LastPart,
-	}, err
-}
-
 func (c *initCommand) request(a *app, hasPassword bool) advise.Request {
 	passwordInFile := c.PasswordFile != "" || c.ConnectionParamFile != "" && c.Password == "" && !c.AskPassword
 	return advise.Request{
-		Tables: c.Table, ExcludeTables: c.ExcludeTables, Deletes: c.Deletes,
+		Tables: c.Table, ExcludeTables: c.ExcludeTables, Deletes: c.Deletes, NoDeletes: c.NoDeletes,
 		HasMaxTransaction: c.MaxTransaction != "",
 		HasBrokers:        len(c.Brokers) > 0 || a.line.givenOf(&c.KafkaConfig) != "",
 		ToFiles:           a.line.givenOf(&c.Files) != "",
@@ -76,6 +50,7 @@ func (c *initCommand) request(a *app, hasPassword bool) advise.Request {
 		To:                advise.Connection{URL: flags.MoveSQLite(c.TargetConnect, c.path), HasPassword: os.Getenv("LADLE_TARGET_PASSWORD") != ""},
 		Process:           c.settings(a, &a.line.global.Kerberos),
 		Defaults:          c.settings(a, &c.Kafka),
+		Log:               c.settings(a, &c.StreamFlags),
 		Files:             c.settings(a, &c.Files),
 		Source: c.settings(a, &c.Username, &c.PasswordFile, &c.Schema, &c.TableHints, &c.ConnectionParamFile, &c.MaxConnections,
 			&c.MaxTransaction, &c.TopicPrefix),

@@ -51,7 +51,7 @@ func TestInitKeepsEveryKindOfTableInStep(t *testing.T) {
 			}
 			p := newProject(t, "LADLE_PASSWORD="+passwordOf(t, shop))
 			// Others' transactions on a shared server must not hold the test up.
-			expect(t, p.init("--connect", shop.URL, "--target-connect", replica.URL, "--max-transaction", "1ms"), 0, "4 tables")
+			expect(t, p.init("--connect", shop.URL, "--target-connect", replica.URL, "--max-transaction", "1ms", "--poll"), 0, "4 tables")
 			text := p.read("pipeline.yaml")
 			for _, want := range []string{
 				"stamped:\n +incremental: lastmodified\n +check-column: " + c.stampedIsPolledOn + "\n\n",
@@ -98,7 +98,7 @@ func TestInitKeepsOddNamesAsText(t *testing.T) {
 		shop.Exec(t, fmt.Sprintf("CREATE TABLE %s (id int PRIMARY KEY, updated_at timestamp); INSERT INTO %[1]s VALUES (%d)", quote(name), i))
 	}
 	p := newProject(t, "LADLE_PASSWORD="+passwordOf(t, shop), "LADLE_TARGET_PASSWORD="+passwordOf(t, replica))
-	expect(t, p.init("--connect", shop.URL, "--target-connect", replica.URL), 0)
+	expect(t, p.init("--connect", shop.URL, "--target-connect", replica.URL, "--poll"), 0)
 	checked := p.run("--dry-run")
 	if expect(t, checked, 0); strings.Count(checked.Stdout, "lastmodified by updated_at") != len(names) {
 		t.Errorf("a table did not get its override: %v\n%s", checked, p.read("pipeline.yaml"))
@@ -118,6 +118,9 @@ func TestInitWritesAFileThatFillsHive(t *testing.T) {
 	expect(t, p.init("--connect", shop.URL, "--hive-import", "--warehouse-dir", "lake"), 2, "has its own directory")
 	expect(t, p.init("--connect", shop.URL, "--brokers", testenv.Brokers(t),
 		"--hive-import", "--as-parquetfile", "--hive-metastore", hive.URI, "--hive-database", hive.Name), 0)
+	t.Cleanup(func() {
+		expect(t, rig.Command{Args: []string{"drop-stream", "--pipeline", p.file}, Env: p.env}.Run(t), 0)
+	})
 	expect(t, p.run("--once"), 0)
 	p.holdsOnlyItsFile()
 	if tables := ok(hive.Raw.GetAllTables(t.Context(), hive.Name))(t); !slices.Contains(tables, "order_lines") {

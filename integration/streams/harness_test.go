@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-var servers = map[string]func(testing.TB) testenv.Database{"postgres": testenv.Postgres}
+var servers = map[string]func(testing.TB) testenv.Database{"postgres": testenv.Postgres, "mysql": testenv.MySQL, "mariadb": testenv.MariaDB}
 
 // shop is a database with the tables a and b, and a broker of its own.
 type shop struct {

@@ -43,7 +43,7 @@ func TestPipelineHasEachRowOnceAndKeepsTheParentsKey(t *testing.T) {
 			t.Fatal(result)
 		}
 	}
-	run("init", "--connect", r.URL, "--brokers", testenv.Brokers(t), "--target-connect", target.URL, "--output", file)
+	run("init", "--poll", "--connect", r.URL, "--brokers", testenv.Brokers(t), "--target-connect", target.URL, "--output", file)
 	run("run", file, "--once")
 	r.Exec(t, "CREATE TABLE later () INHERITS (t); INSERT INTO later VALUES (DEFAULT); INSERT INTO t VALUES (DEFAULT)")
 	run("run", file, "--once")

@@ -189,7 +189,7 @@ func (r route) testInit(t *testing.T) {
 	password, _ := ok(url.Parse(to.URL))(t).User.Password()
 	t.Setenv("LADLE_PASSWORD", password)
 	t.Setenv("LADLE_TARGET_PASSWORD", password)
-	rig.Must(t, "init", "--connect", r.from.URL, "--target-connect", to.URL, "--brokers", testenv.Brokers(t), "--deletes", "--output", file)
+	rig.Must(t, "init", "--poll", "--connect", r.from.URL, "--target-connect", to.URL, "--brokers", testenv.Brokers(t), "--deletes", "--output", file)
 	rig.Must(t, "run", file, "--dry-run")
 	rig.Must(t, "run", file, "--once")
 	agree(t, "the pipeline's table", digest(t, to, "lineitem"), digest(t, r.from, "lineitem"))

@@ -28,6 +28,10 @@ type Source struct {
 	Describe func(ctx context.Context, name string, listed bool) (*db.Relation, error)
 	// IndexStatement creates the index that polling on a column needs.
 	IndexStatement func(r *db.Relation, column string) string
+	// Log is nil if the database has none that Ladle reads, or the user wants polling.
+	Log db.Log
+	// Unserved says why the Log cannot serve a table, if it cannot.
+	Unserved func(ctx context.Context, name string, listed bool) (string, error)
 
 	TopicPrefix string
 	TopicOf     func(table string) string
@@ -37,7 +41,7 @@ type Source struct {
 // Request is what the user has asked for.
 type Request struct {
 	Tables, ExcludeTables []string // names or globs
-	Deletes               bool
+	Deletes, NoDeletes    bool
 	HasMaxTransaction     bool // so open transactions need not be seen
 	HasBrokers            bool
 	ToFiles, ToHive       bool
@@ -45,6 +49,8 @@ type Request struct {
 
 	// These go into the file as they are: at the top level, under defaults, in the source and in the sink to files.
 	Process, Defaults, Source, Files []Setting
+	// Log goes into the source too, if that reads the log.
+	Log []Setting
 }
 
 // Connection is a database's URL, which must be valid.
@@ -63,6 +69,8 @@ type Advice struct {
 	choices []choice
 	// cannotPoll is why open transactions cannot be seen, if that matters.
 	cannotPoll error
+	readsLog   bool
+	notReady   []error // what keeps the log from being read
 }
 
 // Tables is how many tables are published.
@@ -80,7 +88,13 @@ func Choose(ctx context.Context, source Source, request Request) (*Advice, error
 	if len(a.choices) == 0 {
 		return nil, errors.New("no table is left to publish; check --table and --exclude-tables")
 	}
+	if err := a.chooseLog(ctx); err != nil {
+		return nil, err
+	}
 	a.separateTopics()
+	if a.readsLog && !slices.ContainsFunc(a.choices, choice.isPolled) {
+		return a, nil
+	}
 	if err := source.Database.CheckWatch(ctx); err != nil && !request.HasMaxTransaction {
 		slog.Warn("polling cannot start yet", "cause", err)
 		a.cannotPoll = err
@@ -102,7 +116,9 @@ func (a *Advice) addTables(ctx context.Context, pattern string) error {
 		s, err := surveyTable(ctx, a.source, name, glob.Is(pattern))
 		switch {
 		case err == nil:
-			a.choices = append(a.choices, choosePolling(a.source, name, s))
+			c := choosePolling(a.source, name, s)
+			c.listed = glob.Is(pattern)
+			a.choices = append(a.choices, c)
 		case !glob.Is(pattern) || fault.IsTransient(err):
 			return err
 		default:

@@ -11,12 +11,18 @@ type choice struct {
 	name     string // as it was typed or listed
 	table    string // as the catalog spells it
 	topic    string
+	listed   bool // by a glob
 	keyed    bool
+	logged   bool // the log serves it
 	settings []Setting
 	reasons  []string
 }
 
 func (c *choice) set(key, value string) { c.settings = append(c.settings, Setting{key, value}) }
+
+func (c choice) isPolled() bool {
+	return slices.ContainsFunc(c.settings, func(s Setting) bool { return s.Key == "check-column" })
+}
 
 func (c *choice) explain(format string, args ...any) {
 	c.reasons = append(c.reasons, fmt.Sprintf(format, args...))

@@ -50,12 +50,12 @@ func (d *draft) writeSource() {
 	}
 	d.list(indent, "table", d.request.Tables)
 	d.list(indent, "exclude-tables", d.request.ExcludeTables)
-	if !d.request.Deletes {
-		d.comment(indent, "Deleted rows stay in the targets. To remove them too, add 'deletes: true' to a table with a key.")
+	d.writeMethod(indent)
+	overridden := slices.DeleteFunc(slices.Clone(d.choices), func(c choice) bool { return c.logged && len(c.settings) == 0 })
+	if len(overridden) > 0 {
+		d.WriteString(indent + "overrides:\n")
 	}
-	d.comment(indent, "Polling the check column finds changes within a second. Reconciling reads a whole table, and finds the rest.")
-	d.WriteString(indent + "overrides:\n")
-	for _, c := range d.choices {
+	for _, c := range overridden {
 		d.WriteString("\n")
 		for _, reason := range c.reasons {
 			d.comment(indent+"  ", "%s", reason)
@@ -64,11 +64,15 @@ func (d *draft) writeSource() {
 		for _, s := range c.settings {
 			d.key(inner, s.Key, s.Value)
 		}
-		if d.request.Deletes && c.keyed {
+		switch {
+		case d.readsLog && !c.isPolled(): // it has the source's settings
+		case c.keyed && (d.request.Deletes || d.readsLog && !d.request.NoDeletes):
 			d.key(inner, "deletes", "true")
+		case d.readsLog && d.request.Deletes:
+			d.key(inner, "deletes", "false")
 		}
 	}
-	if slices.ContainsFunc(d.request.Tables, glob.Is) {
+	if !d.readsLog && slices.ContainsFunc(d.request.Tables, glob.Is) {
 		d.WriteString("\n")
 		d.comment(indent+"  ", "A table that is created later is kept in step by reconciling, until it has lines of its own.")
 		d.WriteString(indent + "  '*':\n")

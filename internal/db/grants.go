@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -26,6 +27,20 @@ type Need struct {
 type GrantChecker interface {
 	// CheckGrants fails, with the GRANT to run, if a privilege on the table is lacking.
 	CheckGrants(ctx context.Context, s Session, need Need) error
+}
+
+// ReadChecker is a Database that can name the grant for a table that its user sees and may not read.
+type ReadChecker interface {
+	// CheckRead fails, with the GRANT to run, if the user may not read the whole table.
+	CheckRead(ctx context.Context, r *Relation) error
+}
+
+// Cure is the statement that a problem ends with, or else all of its text. Many tables may need the same one.
+func Cure(problem error) string {
+	if _, statement, found := strings.Cut(problem.Error(), " run: "); found {
+		return statement
+	}
+	return problem.Error()
 }
 
 // ErrNeedsGrant is the error of a GrantChecker.

@@ -57,6 +57,10 @@ var metrics = []metric{
 		}
 		return time.Since(j.HeldSince).Seconds(), true
 	}},
+	{"ladle_round_owed", "1 while a table of a log stream must be compared with its topic.", func(j jobReading) (float64, bool) {
+		value, _ := flag(j.OwedRound != nil)
+		return value, j.Log != nil
+	}},
 	{"ladle_last_error_timestamp_seconds", "When the job last had an error.", func(j jobReading) (float64, bool) {
 		if j.LastError == nil {
 			return 0, false
@@ -88,6 +92,9 @@ type collector struct{ server *Server }
 
 func (collector) Describe(descs chan<- *prometheus.Desc) {
 	descs <- phaseDesc
+	for _, desc := range []*prometheus.Desc{logLagDesc, logHeldDesc, logRoomDesc, logTimeDesc} {
+		descs <- desc
+	}
 	for _, m := range metrics {
 		descs <- m.desc()
 	}
@@ -100,6 +107,7 @@ func (c collector) Collect(series chan<- prometheus.Metric) {
 	}
 	sinkLags := c.server.sinkLags()
 	for _, publisher := range c.server.watched() {
+		collectLogs(publisher, series)
 		for _, local := range publisher.Jobs() {
 			job, role := jobReading{Status: local.Job.Status()}, "source"
 			if local.IsSink() {

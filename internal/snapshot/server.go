@@ -24,25 +24,36 @@ type Server struct {
 // Check keeps a shard or a clone from going on with the topic of a database of
 // the same name. A failover keeps the address, and a proxy leads to the same running server.
 func (s Server) Check(ctx context.Context, table string, from offsets.Position) error {
-	if s.Address == "" || from.Table == nil || from.Table.Server == nil {
+	if from.Table == nil || from.Table.Server == nil {
 		return nil
 	}
-	stored := *from.Table.Server
-	if stored.Address == s.Address || stored.Address == s.MovedFrom {
+	return s.check(ctx, "table "+table+": its topic was", "--topic-prefix", *from.Table.Server)
+}
+
+// CheckStream is Check for a log stream, which a copy with other tables would take over too.
+func (s Server) CheckStream(ctx context.Context, name string, from offsets.Stream) error {
+	if from.Server == nil {
+		return nil
+	}
+	return s.check(ctx, "log stream "+name+": its topics were", "--topic-prefix and a --stream", *from.Server)
+}
+
+func (s Server) check(ctx context.Context, subject, flags string, stored offsets.Server) error {
+	if s.Address == "" || stored.Address == s.Address || stored.Address == s.MovedFrom {
 		return nil
 	}
 	server, err := s.Identity.get(ctx)
 	if err != nil {
 		return err
 	}
-	const cure = "pass --moved-from %[2]s, and otherwise give it a --topic-prefix of its own"
+	const cure = "pass --moved-from %[2]s, and otherwise give it a %[4]s of its own"
 	if server.ID == "" || server.ID != stored.ID {
-		return fmt.Errorf("table %s: its topic was filled from the server at %s, and this is another, at %s; "+
-			"if it took over from that one, "+cure, table, stored.Address, s.Address)
+		return fmt.Errorf("%s filled from the server at %s, and this is another, at %s; "+
+			"if it took over from that one, "+cure, subject, stored.Address, s.Address, flags)
 	}
 	if !isSameServer(ctx, stored, s.Address, server) {
-		return fmt.Errorf("table %s: its topic was filled from the server at %s, and the one at %s may be a copy of it; "+
-			"if it is that server, or took over from it, "+cure, table, stored.Address, s.Address)
+		return fmt.Errorf("%s filled from the server at %s, and the one at %s may be a copy of it; "+
+			"if it is that server, or took over from it, "+cure, subject, stored.Address, s.Address, flags)
 	}
 	return nil
 }
@@ -82,14 +93,23 @@ func resolve(ctx context.Context, address string) []string {
 // Note records in a position where the table is being read. A running
 // source repeats it, since the server may restart between two polls.
 func (s Server) Note(ctx context.Context, position *offsets.Table) error {
-	if s.Address == "" {
-		return nil
-	}
-	server, err := s.Identity.get(ctx)
-	if err == nil {
-		position.Server = &offsets.Server{Address: s.Address, ID: server.ID, Instance: server.Instance}
+	server, err := s.Stored(ctx)
+	if server != nil {
+		position.Server = server
 	}
 	return err
+}
+
+// Stored is the server as a position records it, or nil for a file.
+func (s Server) Stored(ctx context.Context) (*offsets.Server, error) {
+	if s.Address == "" {
+		return nil, nil
+	}
+	server, err := s.Identity.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &offsets.Server{Address: s.Address, ID: server.ID, Instance: server.Instance}, nil
 }
 
 // Identity asks one server who it is, for all of its tables.

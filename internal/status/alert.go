@@ -19,6 +19,11 @@ func Alert(tables []Table, maxLag time.Duration) error {
 			switch {
 			case job.Phase == stream.Failed:
 				problems = append(problems, fmt.Errorf("%s has failed", job.Describe()))
+			case job.Phase == NotFollowed:
+				problems = append(problems, fmt.Errorf("%s is run by no process", job.Describe()))
+			case job.Lag != nil && job.Lag.Duration() > maxLag && job.OwedRound != nil:
+				problems = append(problems, fmt.Errorf("%s is %s behind, until it has been compared with its topic, because %s",
+					job.Describe(), roughly(job.Lag.Duration()), job.OwedRound.Cause))
 			case job.Lag == nil && job.Phase != stream.Starting:
 				problems = append(problems, fmt.Errorf("%s is %s, and its lag is not known", job.Describe(), job.Phase))
 			case job.Lag != nil && job.Lag.Duration() > maxLag:

@@ -93,13 +93,17 @@ func decode(key string, value []byte, into any) error {
 
 // lastBeat is zero for a process that has said goodbye.
 func (b *Board) lastBeat(process string) (time.Time, error) {
+	beat, err := b.heartbeatOf(process)
+	return beat.At, err
+}
+
+func (b *Board) heartbeatOf(process string) (beat heartbeat, err error) {
 	values := b.values[processPrefix+process]
 	if len(values) == 0 {
-		return time.Time{}, nil
+		return beat, nil
 	}
-	var beat heartbeat
-	err := decode(processPrefix+process, values[len(values)-1], &beat)
-	return beat.At, err
+	err = decode(processPrefix+process, values[len(values)-1], &beat)
+	return beat, err
 }
 
 // sighting is a job's record, with what the heartbeats say of its process.
@@ -107,6 +111,7 @@ type sighting struct {
 	record
 	running  bool
 	lastBeat time.Time
+	log      *Log // of its stream, if it is in one
 }
 
 // sight picks the word of a process that runs the job now, or else the last word.
@@ -117,9 +122,11 @@ func (b *Board) sight(key string) (last sighting, err error) {
 		if err := decode(key, value, &s.record); err != nil {
 			return s, err
 		}
-		if s.lastBeat, err = b.lastBeat(s.Process); err != nil {
+		beat, err := b.heartbeatOf(s.Process)
+		if err != nil {
 			return s, err
 		}
+		s.lastBeat, s.log = beat.At, findLog(beat.Logs, s.Stream)
 		s.running = s.Phase.Active() && !spoken[s.Process] && b.readAt.Sub(s.lastBeat) < silenceLimit
 		// One that has not been heard since a later one ended may have just been killed.
 		if s.running && s.lastBeat.After(last.Ended) {
@@ -139,9 +146,10 @@ func (b *Board) sight(key string) (last sighting, err error) {
 func (b *Board) sightings(wanted func(topic string) bool) (map[string]sighting, error) {
 	all := map[string]sighting{}
 	if b.own != nil {
+		logs := b.own.Logs()
 		for _, r := range b.own.records() {
 			if r.Phase != stream.Elsewhere {
-				all[r.Key()] = sighting{record: r, running: r.Phase.Active()}
+				all[r.Key()] = sighting{record: r, running: r.Phase.Active(), log: findLog(logs, r.Stream)}
 			}
 		}
 	}

@@ -40,8 +40,25 @@ func Print(w io.Writer, tables []Table) error {
 	if err := columns.Flush(); err != nil {
 		return err
 	}
+	for _, log := range logsOf(tables) {
+		fmt.Fprintf(&notes, "\nlog stream %s:\n  %s\n", logging.Printable(log.Stream), logInWords(log))
+	}
 	_, err := fmt.Fprint(w, notes.String())
 	return err
+}
+
+func logInWords(log Log) string {
+	words := fmt.Sprintf("%v from commit to Kafka", (&Lag{Seconds: log.LagSeconds}).Duration().Round(time.Millisecond))
+	switch {
+	case log.RoomSeconds != nil:
+		return fmt.Sprintf("%s; Ladle can be down for %.1f hours before the server purges the log that it needs", words, *log.RoomSeconds/3600)
+	case log.HeldBytes == nil:
+		return words
+	case log.RoomBytes == nil:
+		return fmt.Sprintf("%s; the server holds %s of WAL for it, and sets no limit", words, humanize.Bytes(uint64(*log.HeldBytes)))
+	}
+	return fmt.Sprintf("%s; the server holds %s of WAL for it, with room for %s more",
+		words, humanize.Bytes(uint64(*log.HeldBytes)), humanize.Bytes(uint64(*log.RoomBytes)))
 }
 
 func rowsInWords(job Job) string {
@@ -81,6 +98,11 @@ func notesOn(job Job) (notes []string) {
 	}
 	if !job.LastSeen.IsZero() {
 		notes = append(notes, fmt.Sprintf("process %s was last heard at %s", job.Process, job.LastSeen.Local().Format(moment)))
+	}
+	if r := job.OwedRound; r != nil {
+		notes = append(notes, fmt.Sprintf("must be compared with its topic since %s, because %s", r.At.Local().Format(moment), r.Cause))
+	} else if r := job.SettledRound; r != nil {
+		notes = append(notes, fmt.Sprintf("was compared with its topic at %s, because %s", r.At.Local().Format(moment), r.Cause))
 	}
 	if job.Mended > 0 {
 		notes = append(notes, "rows mended by reconciling: "+humanize.Comma(job.Mended))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -49,6 +50,9 @@ type Publisher struct {
 	spoken          map[string]bool // keys that may ever have been sent
 	beat, refreshed time.Time
 	failing         bool
+	logs            []Log  // as last sent
+	others          *Board // for checkStandbys
+	checked         time.Time
 }
 
 // NewPublisher starts publishing, until Close.
@@ -60,6 +64,7 @@ func NewPublisher(cluster kafka.Config) *Publisher {
 		sent: map[string][]byte{}, spoken: map[string]bool{}, refreshed: time.Now(),
 		cluster: cluster.String(), process: fmt.Sprintf("%s:%d:%s", host, os.Getpid(), strings.ToLower(rand.Text()[:4])),
 	}
+	p.others = NewBoard(p.client)
 	go func() {
 		defer close(p.stopped)
 		for pause := publishInterval / 10; clock.Sleep(ctx, pause) == nil; pause = publishInterval {
@@ -75,6 +80,9 @@ func (p *Publisher) Cluster() string { return p.cluster }
 
 // Add takes a job, in place of any earlier one of its name.
 func (p *Publisher) Add(job Local) {
+	if job.Stream != "" {
+		job.Job = &standby{job: job.Job}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.jobs = append(slices.DeleteFunc(p.jobs, func(old Local) bool { return old.Key() == job.Key() }), job)
@@ -111,6 +119,11 @@ func (p *Publisher) try(last bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), publishTimeout)
 	defer cancel()
 	err := p.publish(ctx, last)
+	if err == nil && !last {
+		if err := p.checkStandbys(ctx); err != nil {
+			slog.Debug("could not look at the other processes' tables", "cause", err)
+		}
+	}
 	if err != nil {
 		if !p.failing {
 			slog.Warn("ladle status will be out of date, as its topic cannot be written; the jobs go on", "topic", LogName, "cause", err)
@@ -140,7 +153,9 @@ func (p *Publisher) publish(ctx context.Context, last bool) error {
 			changed = append(changed, kafka.Entry{Key: r.Key(), Value: value})
 		}
 	}
-	if len(changed) == 0 && (len(p.sent) == 0 || !last && time.Since(p.beat) < beatInterval) {
+	logs := p.Logs()
+	isBeatDue := last || time.Since(p.beat) >= beatInterval || !reflect.DeepEqual(logs, p.logs)
+	if len(changed) == 0 && (len(p.sent) == 0 || !isBeatDue) {
 		return nil
 	}
 	var err error
@@ -151,7 +166,7 @@ func (p *Publisher) publish(ctx context.Context, last bool) error {
 	}
 	beat, now := kafka.Entry{Key: processPrefix + p.process}, time.Now()
 	if !last { // else it is a tombstone
-		if beat.Value, err = json.Marshal(heartbeat{version, now.UTC()}); err != nil {
+		if beat.Value, err = json.Marshal(heartbeat{version, now.UTC(), logs}); err != nil {
 			return err
 		}
 	}
@@ -162,7 +177,8 @@ func (p *Publisher) publish(ctx context.Context, last bool) error {
 	for _, entry := range changed {
 		p.sent[entry.Key] = entry.Value
 	}
-	if p.beat = now; refresh {
+	p.beat, p.logs = now, logs
+	if refresh {
 		p.refreshed = now
 	}
 	return nil

@@ -61,19 +61,21 @@ func topicOfKey(key string) string {
 // State is a job as its process last described it. Counts are of that process's run.
 type State struct {
 	Name
-	Process   string          `json:"process"`
-	Phase     stream.Phase    `json:"phase"`
-	Stream    string          `json:"stream,omitempty"`   // of a source that reads a log
-	Rows      int64           `json:"rows"`               // committed
-	Written   int64           `json:"written"`            // committed or not
-	Expected  int64           `json:"expected,omitempty"` // an estimate of Written once the backlog is done
-	Safe      string          `json:"safeValue,omitempty"`
-	HeldBy    string          `json:"heldBy,omitempty"`
-	HeldSince time.Time       `json:"heldSince,omitzero"`
-	Mended    int64           `json:"mended,omitempty"`
-	Warning   string          `json:"warning,omitempty"`
-	LastError *stream.Failure `json:"lastError,omitempty"`
-	Ended     time.Time       `json:"ended,omitzero"`
+	Process      string          `json:"process"`
+	Phase        stream.Phase    `json:"phase"`
+	Stream       string          `json:"stream,omitempty"`   // of a source that reads a log
+	Rows         int64           `json:"rows"`               // committed
+	Written      int64           `json:"written"`            // committed or not
+	Expected     int64           `json:"expected,omitempty"` // an estimate of Written once the backlog is done
+	Safe         string          `json:"safeValue,omitempty"`
+	HeldBy       string          `json:"heldBy,omitempty"`
+	HeldSince    time.Time       `json:"heldSince,omitzero"`
+	Mended       int64           `json:"mended,omitempty"`
+	Warning      string          `json:"warning,omitempty"`
+	OwedRound    *stream.Round   `json:"owedRound,omitempty"`
+	SettledRound *stream.Round   `json:"settledRound,omitempty"`
+	LastError    *stream.Failure `json:"lastError,omitempty"`
+	Ended        time.Time       `json:"ended,omitzero"`
 }
 
 // record is the stored form of a job. It holds nothing that changes while the job is idle.
@@ -81,19 +83,22 @@ type record struct {
 	Version int `json:"version"`
 	State
 	BehindSince time.Time      `json:"behindSince,omitzero"` // of a source
+	InLog       bool           `json:"inLog,omitempty"`      // so it is also as far behind as its stream
 	Position    *offsets.Topic `json:"position,omitempty"`   // of a sink
 }
 
 type heartbeat struct {
 	Version int       `json:"version"`
 	At      time.Time `json:"at"`
+	Logs    []Log     `json:"logs,omitempty"`
 }
 
 func newRecord(name Name, process string, s stream.Status, now time.Time) record {
 	r := record{Version: version, State: State{
 		Name: name, Process: process, Phase: s.Phase, Rows: s.Rows, Written: s.Written,
 		Safe: s.Safe, HeldBy: clip(s.HeldBy), HeldSince: s.HeldSince.UTC(), Mended: s.Mended, Warning: clip(s.Warning),
-	}}
+		OwedRound: s.OwedRound, SettledRound: s.SettledRound,
+	}, InLog: s.Log != nil}
 	if s.Phase == stream.Snapshot || s.Phase == stream.CatchingUp {
 		r.Expected = s.Expected
 	}
@@ -114,6 +119,9 @@ func newRecord(name Name, process string, s stream.Status, now time.Time) record
 // behindSince is when a source last had all of its table, or zero while it keeps up.
 func behindSince(s stream.Status, now time.Time) time.Time {
 	const slowPoll = 5 * time.Second
+	if s.Log != nil {
+		return ownBehindSince(s, now)
+	}
 	polls := s.Phase == stream.Polling || s.Phase == stream.Reconciling
 	if polls && !s.Due.IsZero() { // the wait for a round is what was asked for
 		s.Current = s.Due

@@ -77,7 +77,7 @@ func TestWhoseWordCounts(t *testing.T) {
 			b.values[key] = append(b.values[key], data)
 		}
 		for process, age := range beats {
-			add(processPrefix+process, heartbeat{version, now.Add(-age)})
+			add(processPrefix+process, heartbeat{Version: version, At: now.Add(-age)})
 		}
 		for _, r := range c.records {
 			add(r.Key(), r)

@@ -25,7 +25,8 @@ func (b *Board) streamJobs(name string) (jobs []sighting, err error) {
 			if s.lastBeat, err = b.lastBeat(s.Process); err != nil {
 				return nil, err
 			}
-			if s.Stream == name && !spoken[s.Process] && s.Phase != stream.Elsewhere && b.readAt.Sub(s.lastBeat) < silenceLimit {
+			waits := s.Phase == stream.Elsewhere || s.Phase == NotFollowed
+			if s.Stream == name && !spoken[s.Process] && !waits && b.readAt.Sub(s.lastBeat) < silenceLimit {
 				jobs = append(jobs, s)
 			}
 			spoken[s.Process] = true

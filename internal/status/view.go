@@ -28,6 +28,7 @@ type Job struct {
 	Running  bool      `json:"running"`
 	LastSeen time.Time `json:"lastSeen,omitzero"` // of a process that has gone without a word
 	Lag      *Lag      `json:"lag"`               // nil if it is not known
+	Log      *Log      `json:"log,omitempty"`     // of a source that is reading one
 }
 
 // Lag is how far a job is behind.
@@ -57,7 +58,12 @@ func lagSince(behind, now time.Time) *Lag {
 
 // SourceLag is the lag of a source of this process.
 func SourceLag(s stream.Status) *Lag {
-	return lagSince(behindSince(s, time.Now()), time.Now())
+	now := time.Now()
+	behind := behindSince(s, now)
+	if s.Log != nil {
+		behind = earliest(behind, newLog(s.Log, now).BehindSince)
+	}
+	return lagSince(behind, now)
 }
 
 // Tables gives the wanted topics in order, as of the last Refresh, and measures
@@ -84,6 +90,12 @@ func (b *Board) Tables(ctx context.Context, wanted func(topic string) bool) ([]T
 			}
 			table.Sinks = append(table.Sinks, job)
 			continue
+		}
+		if s.InLog && s.log != nil {
+			s.BehindSince = earliest(s.BehindSince, s.log.BehindSince)
+		}
+		if s.InLog && s.running {
+			job.Log = s.log
 		}
 		if behind := cmp.Or(s.BehindSince, job.LastSeen); !behind.IsZero() || job.Phase != NotRunning {
 			job.Lag = lagSince(behind, now)

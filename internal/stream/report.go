@@ -34,6 +34,9 @@ const (
 // Active reports whether a job in this phase is being worked on by its process.
 func (p Phase) Active() bool { return p != Failed && p != Stopped && p != Finished && p != Elsewhere }
 
+// Follows reports whether a source in this phase has taken its snapshot, and publishes changes.
+func (p Phase) Follows() bool { return p == Polling || p == Streaming || p == Reconciling }
+
 // State is what only a source knows of a job.
 type State struct {
 	Phase Phase
@@ -48,11 +51,22 @@ type State struct {
 	Mended  int64     // rows that reconciling has published
 	Warning string    // stands until the source clears it
 	Log     *LogState // nil unless the source reads a log
+	// OwedRound is set while a table of a log stream must be compared with its topic. SettledRound is the last that was.
+	OwedRound, SettledRound *Round
+}
+
+// Round is why a table of a log stream is compared with its topic, and when that became owed or was done.
+type Round struct {
+	Cause string    `json:"cause"`
+	At    time.Time `json:"at"`
 }
 
 // LogState is what the tables of one log stream have in common. It is replaced, and never changed.
 type LogState struct {
 	Stream string `json:"stream"`
+	// Current is a time such that all changes visible then are committed in Kafka, or zero. Lag is how long that took.
+	Current time.Time     `json:"current"`
+	Lag     time.Duration `json:"lag"`
 	// HeldBytes is how much log the database keeps for the stream, and RoomBytes how much
 	// more it will keep before the stream loses its place, or -1 without a limit.
 	HeldBytes int64 `json:"heldBytes"`

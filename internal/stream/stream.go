@@ -126,3 +126,9 @@ type History interface {
 	// MarkWhole says that every row that was visible when polling began has been written.
 	MarkWhole()
 }
+
+// Auditor is a Source that can find, for --dry-run, what Open leaves to the first read or does not stop for.
+type Auditor interface {
+	// Audit follows an Open, also one that failed.
+	Audit(ctx context.Context) (warnings []string, err error)
+}

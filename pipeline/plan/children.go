@@ -10,9 +10,12 @@ import (
 	sinktable "github.com/ladle-cdc/ladle/sink/table"
 )
 
-// UserTables leaves out the tables in which Ladle keeps its own state.
+// UserTables leaves out the tables in which Ladle keeps its own state, and those of an online schema change.
 func UserTables(ctx context.Context, database db.Database) ([]string, error) {
 	tables, err := database.Tables(ctx)
+	if database.Kind() == "mysql" {
+		tables = withoutShadows(tables)
+	}
 	return slices.DeleteFunc(tables, sinktable.IsOwn), err
 }
 

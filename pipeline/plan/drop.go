@@ -15,6 +15,7 @@ import (
 	"github.com/ladle-cdc/ladle/internal/fault"
 	"github.com/ladle-cdc/ladle/internal/flags"
 	"github.com/ladle-cdc/ladle/internal/kafka"
+	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/status"
 	sinktopic "github.com/ladle-cdc/ladle/sink/topic"
 )
@@ -202,6 +203,11 @@ func (r *removal) inspectKafka(ctx context.Context) error {
 		return err
 	}
 	stored, inKafka := streams[r.name]
+	server := snapshot.Server{Identity: snapshot.NewIdentity(r.database), Address: r.address}
+	if server.CheckStream(ctx, r.name, stored) != nil && ctx.Err() == nil {
+		return fmt.Errorf("stream %s reads the server at %s, and not the one at %s; give --stream %[1]s with only --connect "+
+			"to remove what this server has of it, or with only --brokers to remove its position", r.name, stored.Server.Address, r.address)
+	}
 	r.topics, r.inKafka = slices.Sorted(maps.Keys(stored.Tables)), inKafka
 	running, err := status.NewBoard(r.client).RunningIn(ctx, r.name, func(string) bool { return true })
 	if running != nil {

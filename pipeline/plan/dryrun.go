@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/pipeline/run"
 	sinktopic "github.com/ladle-cdc/ladle/sink/topic"
@@ -64,8 +65,8 @@ func check(ctx context.Context, t run.Task) (v verdict) {
 	t.NewSink = func() stream.Sink { return auditedSink{newSink()} }
 	t.NewSource = func() stream.Source {
 		source := newSource()
-		if rows, ok := source.(*table.Source); ok {
-			return auditedSource{rows, &v}
+		if auditor, ok := source.(stream.Auditor); ok {
+			return auditedSource{source, auditor, &v}
 		}
 		return source
 	}
@@ -81,7 +82,8 @@ func check(ctx context.Context, t run.Task) (v verdict) {
 
 // auditedSource adds to a verdict what would only show later in a real run.
 type auditedSource struct {
-	*table.Source
+	stream.Source
+	stream.Auditor
 	verdict *verdict
 }
 
@@ -101,6 +103,9 @@ func (s auditedSink) Check(ctx context.Context, plan stream.Plan) (string, error
 
 // Causes takes apart what errors.Join put together.
 func Causes(err error) (all []error) {
+	if notReady, ok := err.(*db.NotReadyError); ok { //nolint:errorlint // a wrapped one has more to say
+		return notReady.Problems
+	}
 	joined, ok := err.(interface{ Unwrap() []error })
 	if err == nil {
 		return nil
@@ -122,9 +127,9 @@ type finding struct {
 	jobs    []string
 }
 
-// add counts all failures to reach one address as one problem.
+// add counts all failures to reach one address as one problem, and so all that one statement cures.
 func (f *findings) add(job string, problem error) {
-	key := problem.Error()
+	key := db.Cure(problem)
 	if failure, ok := errors.AsType[*net.OpError](problem); ok && failure.Addr != nil {
 		key = failure.Addr.String()
 	}

@@ -86,6 +86,7 @@ func (p *Planner) Run(execute run.Executor) error {
 	work := run.Work{Tasks: slices.Concat(sourceTasks, p.planSinks())}
 	switch {
 	case p.process.DryRun:
+		p.checkStreams()
 		return errors.Join(errors.Join(p.problems...), execute(work))
 	case len(p.problems) > 0:
 		return errors.Join(p.problems...)

@@ -127,9 +127,6 @@ func (s *sourcePlan) matchTables() (tables []*sourceTable) {
 			s.report(err)
 			return nil
 		}
-		if s.Spec.readsLog() && s.database.Kind() == "mysql" {
-			all = withoutShadows(all)
-		}
 	}
 	for _, pattern := range s.Spec.Table {
 		matches := glob.Expand(pattern, all)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/ladle-cdc/ladle/internal/db"
 	"github.com/ladle-cdc/ladle/internal/fault"
+	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/snapshot"
 	"github.com/ladle-cdc/ladle/internal/stream"
-	sinktopic "github.com/ladle-cdc/ladle/sink/topic"
 	"github.com/ladle-cdc/ladle/source/log"
 	"github.com/ladle-cdc/ladle/source/table"
 )
@@ -28,7 +28,12 @@ type streamKey struct {
 // sharedStream is the log stream of all tables that come to one name.
 type sharedStream struct {
 	*log.Stream
+	name     string
 	place    string // of the entry that made it
+	kafka    kafka.Config
+	client   *kafka.Client
+	server   snapshot.Server
+	inGroup  bool
 	settings streamSettings
 }
 
@@ -100,20 +105,19 @@ func (s *sourcePlan) shareStream(t *sourceTable) (*sharedStream, error) {
 			"follow its tables with --incremental lastmodified or append, and a --check-column")
 	}
 	notices := rate.Sometimes{Interval: time.Minute}
-	brokers := s.kafka
-	shared := &sharedStream{place: s.Place, settings: settings, Stream: log.NewStream(log.StreamConfig{
-		Name: name, Once: spec.Once,
-		Log: logged.Log(db.LogConfig{
-			Stream: name, Slot: spec.Slot, Publication: spec.Publication, AllowUnboundedWAL: spec.AllowUnboundedWAL,
-			Waiting: func(description string) {
-				notices.Do(func() {
-					slog.Info("the stream starts when an open transaction has ended", "stream", name, "transaction", description)
-				})
-			},
-		}),
-		NewTransaction: func() stream.Transaction { return sinktopic.NewTransaction(brokers, name) },
-		Server:         snapshot.Server{Identity: snapshot.NewIdentity(s.database.Database), Address: t.read.Address, MovedFrom: t.read.MovedFrom},
-	})}
+	config := spec.logConfig(name)
+	config.Waiting = func(description string) {
+		notices.Do(func() {
+			slog.Info("the stream starts when an open transaction has ended", "stream", name, "transaction", description)
+		})
+	}
+	shared := &sharedStream{
+		name: name, place: s.Place, settings: settings, kafka: s.kafka, client: s.cluster.client, inGroup: !spec.Once && !spec.NoGroup,
+		server: snapshot.Server{Identity: snapshot.NewIdentity(s.database.Database), Address: t.read.Address, MovedFrom: t.read.MovedFrom},
+	}
+	shared.Stream = log.NewStream(log.StreamConfig{
+		Name: name, Once: spec.Once, Log: logged.Log(config), NewTransaction: shared.newTransaction, Server: shared.server,
+	})
 	s.planner.streams[key] = shared
 	return shared, nil
 }

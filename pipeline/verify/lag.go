@@ -11,7 +11,6 @@ import (
 	"github.com/ladle-cdc/ladle/internal/clock"
 	"github.com/ladle-cdc/ladle/internal/kafka"
 	"github.com/ladle-cdc/ladle/internal/status"
-	"github.com/ladle-cdc/ladle/internal/stream"
 )
 
 // places gives, for each topic, an offset in each partition.
@@ -127,7 +126,7 @@ func (l *lag) backlog(ctx context.Context, topics places) (most time.Duration) {
 	for _, table := range tables {
 		switch source := table.Source; {
 		case source == nil || !source.Running:
-		case source.Phase != stream.Polling && source.Phase != stream.Reconciling:
+		case !source.Phase.Follows():
 			return unbounded
 		case source.Lag != nil:
 			most = max(most, source.Lag.Duration())

@@ -23,6 +23,8 @@ func streamName(stream string) string { return streamPrefix + stream }
 
 func tablesKey(name string) string { return name + "/tables" }
 
+func serverKey(name string) string { return name + "/server" }
+
 // storedLog is written in each commit, so it is kept apart from the tables.
 type storedLog struct {
 	Version int                 `json:"version"`
@@ -34,7 +36,12 @@ type storedTables struct {
 	Tables  map[string]string `json:"tables"`
 }
 
-// streamEntries leaves out the tables if they are nil.
+type storedServer struct {
+	Version int             `json:"version"`
+	Server  *offsets.Server `json:"server"`
+}
+
+// streamEntries leaves out the tables and the server if they are nil.
 func streamEntries(stream string, position offsets.Stream) ([]kafka.Entry, error) {
 	if len(position.Tables) > MaxStreamTables {
 		return nil, fmt.Errorf("log stream %s has %d tables, and one stream takes up to %d; "+
@@ -42,6 +49,10 @@ func streamEntries(stream string, position offsets.Stream) ([]kafka.Entry, error
 	}
 	log, err := json.Marshal(storedLog{streamVersion, position.Log})
 	entries := []kafka.Entry{{Key: stateKey(streamName(stream)), Value: log}}
+	if position.Server != nil {
+		server, _ := json.Marshal(storedServer{streamVersion, position.Server}) // it cannot fail
+		entries = append(entries, kafka.Entry{Key: serverKey(streamName(stream)), Value: server})
+	}
 	if err != nil || position.Tables == nil {
 		return entries, err
 	}
@@ -79,6 +90,10 @@ func loadStreams(ctx context.Context, client *kafka.Client, prefix string) (map[
 			var stored storedLog
 			err = kafka.DecodeVersioned(entry.Value, streamVersion, &stored)
 			found.position.Log, found.committed = stored.Log, true
+		case serverKey(name):
+			var stored storedServer
+			err = kafka.DecodeVersioned(entry.Value, streamVersion, &stored)
+			found.position.Server = stored.Server
 		case tablesKey(name):
 			var stored storedTables
 			err = kafka.DecodeVersioned(entry.Value, streamVersion, &stored)
@@ -116,7 +131,7 @@ func RemoveStream(ctx context.Context, cluster kafka.Config, stream string) erro
 		return err
 	}
 	name := streamName(stream)
-	err := t.committer.commit(ctx, nil, []kafka.Entry{{Key: stateKey(name)}, {Key: tablesKey(name)}}, true)
+	err := t.committer.commit(ctx, nil, []kafka.Entry{{Key: stateKey(name)}, {Key: tablesKey(name)}, {Key: serverKey(name)}}, true)
 	if err == nil {
 		err = t.committer.lend(ctx, t.committer.producer.AwaitMarkers)
 	}

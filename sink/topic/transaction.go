@@ -20,6 +20,9 @@ const streamLinger = 256 << 10
 
 // Transaction is a stream.Transaction: the Kafka transaction that the topics of a log stream share.
 type Transaction struct {
+	// Admit, if set, is shown what is stored before Open fences the stream's owner, and may refuse.
+	Admit func(context.Context, offsets.Stream) error
+
 	stream string
 	client *kafka.Client
 
@@ -50,6 +53,9 @@ func (t *Transaction) Open(ctx context.Context) (offsets.Stream, error) {
 	}
 	// This read also refuses a later release's entries before their owner is fenced.
 	found, err := loadStream(ctx, t.client, t.stream)
+	if err == nil && t.Admit != nil {
+		err = t.Admit(ctx, found.position)
+	}
 	if err != nil {
 		return offsets.Stream{}, err
 	}
@@ -79,7 +85,7 @@ func (t *Transaction) Commit(ctx context.Context, position offsets.Stream, table
 		t.committer.sender.fail(err)
 		return err
 	}
-	isNew := position.Log != t.position.Log || position.Tables != nil
+	isNew := position.Log != t.position.Log || position.Tables != nil || position.Server != nil
 	if err := t.committer.commit(ctx, tables, entries, isNew); err != nil {
 		if kafka.IsTooLarge(err, positionsLog) {
 			return fmt.Errorf("the position of log stream %s, with its list of tables, does not fit into a record; raise max.message.bytes "+

@@ -99,7 +99,7 @@ func (s *session) commitLocked() error {
 	if err := s.reader.AwaitVisible(s.life); err != nil {
 		return err
 	}
-	position := offsets.Stream{Log: s.written.LogPosition}
+	position := offsets.Stream{Log: s.written.LogPosition, Server: s.server}
 	if s.listChanged {
 		position.Tables = maps.Clone(s.listed)
 	}
@@ -113,7 +113,7 @@ func (s *session) commitLocked() error {
 		return err
 	}
 	crash.Point("log-after-commit")
-	s.stored, s.listChanged = s.written, false
+	s.stored, s.listChanged, s.server = s.written, false, nil
 	s.reader.Acknowledge(s.stored.LogPosition)
 	for m := range changed {
 		if err := m.output.Commit(); err != nil {

@@ -118,6 +118,7 @@ func (m *member) close() {
 	m.stop(nil)
 	m.session.gate.Lock()
 	defer m.session.gate.Unlock()
+	stream.Tell(m.life, func(state *stream.State) { state.Log = nil })
 	m.changed.close()
 	m.published.close()
 }

@@ -44,8 +44,8 @@ func (m *member) reconcile() error {
 	}
 	s, began, level := m.session, time.Now(), slog.LevelDebug
 	s.gate.RLock()
-	causes, cause := m.causes, "it was due"
-	if m.round != nil {
+	causes, cause, wasOwed := m.causes, "it was due", m.round != nil
+	if wasOwed {
 		cause, level = m.round.Cause, slog.LevelInfo
 	}
 	s.gate.RUnlock()
@@ -70,6 +70,10 @@ func (m *member) reconcile() error {
 			return heldDeletes{snapshot.ErrTooManyDeletes(m.shape.Out.Name, r.withheld, r.counts, m.maxDeletePercent())}
 		}
 		m.base.Reconciled = &offsets.Round{Ended: time.Now().UTC(), Took: took}
+		if wasOwed {
+			settled := &stream.Round{Cause: cause, At: m.base.Reconciled.Ended}
+			stream.Tell(m.life, func(state *stream.State) { state.SettledRound = settled })
+		}
 		if m.causes == causes {
 			m.round = nil
 		} else if m.round != nil {

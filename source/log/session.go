@@ -39,7 +39,8 @@ type session struct {
 	listed      map[string]string  // as offsets.Stream.Tables
 	listedByID  map[string][]string
 	listChanged bool
-	written     place // covers exactly the rows that were written
+	server      *offsets.Server // until the first commit has stored it
+	written     place           // covers exactly the rows that were written
 	stored      place
 
 	// generation moves whenever members or listed do.
@@ -71,6 +72,9 @@ func startSession(ctx context.Context, owner *Stream) (_ *session, err error) {
 			s.close()
 		}
 	}()
+	if s.server, err = owner.config.Server.Stored(ctx); err != nil {
+		return nil, err
+	}
 	from, err := s.transaction.Open(ctx)
 	if err != nil {
 		return nil, err
@@ -117,7 +121,8 @@ func (s *session) restoreList(ctx context.Context, stored map[string]string) err
 	if len(dropped) == 0 {
 		return nil
 	}
-	slog.Info("tables that are no longer named leave the stream", "stream", s.stream.config.Name, "tables", len(dropped))
+	slog.Warn("tables that are no longer named leave the stream, and are compared with their topics if they come back; "+
+		"if another command publishes them, give each command a --stream of its own", "stream", s.stream.config.Name, "tables", len(dropped))
 	return s.stream.config.Log.Exclude(ctx, slices.Sorted(maps.Keys(dropped)))
 }
 

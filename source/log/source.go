@@ -82,6 +82,7 @@ func (s *Source) whyUnserved() string {
 
 func (s *Source) openFallback(ctx context.Context, reason string) (stream.Plan, error) {
 	s.table.Ended(false)
+	stream.Tell(ctx, func(state *stream.State) { state.OwedRound = nil })
 	s.fallback = s.config.Fallback()
 	plan, err := s.fallback.Open(ctx)
 	if err != nil {

@@ -134,6 +134,12 @@ func (t *Table) finish() <-chan struct{} {
 	return t.stream.finished
 }
 
+// Has reports whether a table with that topic was added.
+func (s *Stream) Has(topic string) bool {
+	known, _ := s.lookUp(topic)
+	return known
+}
+
 // lookUp reports whether the process has a job for a topic, and whether that job is on its way to the stream.
 func (s *Stream) lookUp(topic string) (known, expected bool) {
 	s.mu.Lock()

@@ -6,9 +6,9 @@ const byId = (id) => document.getElementById(id);
 const tones = { bad: "failed or down", warn: "to look at", busy: "catching up", good: "live", quiet: "at rest" };
 const urgency = Object.keys(tones);
 const phaseTones = {
-  "failed": "bad", "not running": "bad", "retrying": "warn", "waiting for transactions": "warn",
+  "failed": "bad", "not running": "bad", "not followed": "bad", "retrying": "warn", "waiting for transactions": "warn",
   "starting": "busy", "queued": "busy", "snapshot": "busy", "catching up": "busy", "rebuilding": "busy",
-  "polling": "good", "reconciling": "good", "following": "good",
+  "polling": "good", "streaming": "good", "reconciling": "good", "following": "good",
 };
 
 let state = null;
@@ -21,7 +21,7 @@ const phaseTone = (job) => phaseTones[job.phase] ?? "quiet";
 const since = (time) => duration(Math.max(state.now - Date.parse(time), 0) / 1000);
 
 function toneOf(table) {
-  const found = jobsOf(table).flatMap((job) => [phaseTone(job), (job.heldBy || job.warning) && "warn"]);
+  const found = jobsOf(table).flatMap((job) => [phaseTone(job), (job.heldBy || job.warning) && "warn", job.owedRound && "busy"]);
   return urgency.find((tone) => found.includes(tone));
 }
 
@@ -53,10 +53,23 @@ function drawNotes(job) {
   const recovered = job.phase !== "failed" && job.phase !== "retrying";
   return [
     job.heldBy && note("warn", `held back for ${since(job.heldSince)} by ${job.heldBy}`),
+    job.owedRound && note("warn", `must be compared with its topic, because ${job.owedRound.cause}`),
+    !job.owedRound && job.settledRound && note("quiet", `was compared with its topic ${since(job.settledRound.at)} ago, because ${job.settledRound.cause}`),
     job.warning && note("warn", job.warning),
     job.lastSeen && note("bad", `process ${job.process} was last heard ${since(job.lastSeen)} ago`),
     job.lastError && note(recovered ? "quiet" : phaseTone(job), `${job.lastError.message} (${since(job.lastError.at)} ago)`),
   ];
+}
+
+function drawLog(log) {
+  const megabytes = (bytes) => `${whole(Math.round(bytes / 1e6))} MB`;
+  const facts = [
+    `${log.lagSeconds < 1 ? `${Math.round(log.lagSeconds * 1000)} ms` : duration(log.lagSeconds)} from commit to Kafka`,
+    "heldBytes" in log && `${megabytes(log.heldBytes)} of WAL held`,
+    "heldBytes" in log && ("roomBytes" in log ? `room for ${megabytes(log.roomBytes)} more` : "no limit"),
+    "roomSeconds" in log && `Ladle can be down for ${duration(log.roomSeconds)} before the log is purged`,
+  ];
+  return element("p", "facts", element("b", "", `Log stream ${log.stream}: `), facts.filter(Boolean).join(" · "));
 }
 
 function drawTable(table) {
@@ -106,6 +119,9 @@ function draw(force) {
   for (const scope of document.querySelectorAll(".scope")) {
     scope.textContent = state.tables.find((table) => table.id === chosen)?.topic ?? "all tables";
   }
+  const logs = new Map(state.tables.map((table) => table.source?.log).filter(Boolean).map((log) => [log.stream, log]));
+  byId("logs").replaceChildren(...[...logs.values()].map(drawLog));
+  byId("logs").hidden = logs.size === 0;
   drawGraph(byId("rate"), state.graph, "Rate", brief);
   drawGraph(byId("lag"), state.graph, "Lag", duration, [60, 3600, 86400]);
   drawList(force);
