@@ -33,7 +33,7 @@ func (b *bench) backlogRoutes(rows int) (routes []route) {
 			goal, client = target{Kind: byPeer, Limit: 3, CPUShare: 0.1, OfLeast: 1.25}, "`pg_recvlogical`"
 		}
 		// One-row transactions take the servers much longer to make.
-		for _, changes := range []mixedChanges{newMixedChanges(rows, 1000), newMixedChanges(rows/4, 1)} {
+		for _, changes := range []mixedChanges{newMixedChanges(rows, 1000), newMixedChanges(rows/5, 1)} {
 			l := &backlog{bench: b, changes: changes, peers: true}
 			routes = append(routes, route{
 				name: fmt.Sprintf("%s, %s-row transactions", kind, humanize.Comma(int64(changes.size))),
@@ -127,7 +127,7 @@ func (l *backlog) byDebezium(stock *dataset) cost {
 	c := cost{Seconds: time.Since(start).Seconds(), CPU: cpuSoFar(java) - cpuBefore}
 	check(java.Kill()) // so that it takes nothing from the other readers
 	l.expectOfPeer("Debezium", func() {
-		if got := topicEnds(l.timed.topic)[l.timed.topic]; got != int64(records) {
+		if got := l.topicEnd(l.timed.topic); got != int64(records) {
 			check(fmt.Errorf("the topic has %d records, for %d changes", got, records))
 		}
 		l.table.expect("debezium-changes", l.outputOf(kcat(l.timed.topic, "-f", `%o\t%k\t%s\n`)))

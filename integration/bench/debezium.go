@@ -81,7 +81,7 @@ func (c *connector) awaitRecords(count int, interval time.Duration) {
 				check(fmt.Errorf("the connector of Debezium failed\n%s\n%s", status, c.worker.logged()))
 			}
 		})
-		return topicEnds(c.topic)[c.topic] >= int64(count)
+		return c.bench.topicEnd(c.topic) >= int64(count)
 	})
 }
 

@@ -55,8 +55,9 @@ func (b *bench) latencyRoutes(int) (routes []route) {
 
 // latency gives, as its seconds, the 99th percentile from a commit's answer until a query sees all its changes in the target.
 func (b *bench) latency(fromKind, toKind string, fromLog bool) cost {
-	const warmUp = 10 // batches, which are not timed, and show that both processes have started
-	l := load{batches: warmUp + max(int(b.window/batchInterval), 1)}
+	timed := max(int(b.window/batchInterval), 1)
+	warmUp := 1 + timed/8 // these show that both processes have started, and let the broker compile its code
+	l := load{batches: warmUp + timed}
 	from, to := b.newChanges(fromKind, "updated_at"), b.newChanges(toKind, "batch")
 	writer, watcher, ctx := b.open(from), b.open(to), b.deadline(&b.round)
 	for batch := 1; batch <= l.batches; batch++ {
@@ -75,7 +76,7 @@ func (b *bench) latency(fromKind, toKind string, fromLog bool) cost {
 	}
 	source, sink := b.background(publish...), b.background(consume...)
 
-	committed, visible := make([]time.Time, l.batches-warmUp), make([]time.Time, l.batches-warmUp)
+	committed, visible := make([]time.Time, timed), make([]time.Time, timed)
 	for batch := 1; batch <= warmUp; batch++ {
 		check(l.change(ctx, writer, batch))
 		check(l.watch(ctx, watcher, batch, make([]time.Time, 1)))

@@ -20,6 +20,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/ladle-cdc/ladle/internal/kafka"
 )
 
 // bench holds the settings, and what the routes share.
@@ -42,6 +44,7 @@ type bench struct {
 	route       cleanups
 	round       cleanups
 
+	watcher             *kafka.Client // it asks for a topic's ends in one request, and so takes little from what is timed
 	comparing, compared bool
 	proxies             []*proxy // that timed commands go through
 }

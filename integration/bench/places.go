@@ -15,7 +15,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/ladle-cdc/ladle/integration/lineitem"
-	sinktopic "github.com/ladle-cdc/ladle/sink/topic"
+	"github.com/ladle-cdc/ladle/internal/kafka"
 )
 
 // storage is where files go, and in what format.
@@ -82,25 +82,21 @@ func (b *bench) local(directory string) string {
 
 func kafkaClient() *kafkago.Client { return &kafkago.Client{Addr: kafkago.TCP(setting("BROKERS"))} }
 
-// topicEnds is the sum of each topic's end offsets, which counts its records if it has no transactions.
-// It is zero for a topic that has no leader.
-func topicEnds(topics ...string) map[string]int64 {
-	request, ends := kafkago.ListOffsetsRequest{Topics: map[string][]kafkago.OffsetRequest{}}, map[string]int64{}
-	for _, topic := range topics {
-		for partition := range sinktopic.DefaultPartitions {
-			request.Topics[topic] = append(request.Topics[topic], kafkago.LastOffsetOf(partition))
-		}
+// topicEnd is the sum of a topic's end offsets, which counts its records if it has no transactions.
+// It is zero until the topic exists.
+func (b *bench) topicEnd(name string) (sum int64) {
+	if b.watcher == nil {
+		b.watcher = kafka.NewClient(kafka.Config{Brokers: strings.Split(setting("BROKERS"), ",")})
+		b.run.add(b.watcher.Close)
 	}
-	response, err := kafkaClient().ListOffsets(context.Background(), &request)
-	if err != nil {
-		return ends
+	topic := must(b.watcher.Describe(b.limit, name))
+	if topic == nil {
+		return 0
 	}
-	for topic, partitions := range response.Topics {
-		for _, partition := range partitions {
-			ends[topic] += max(partition.LastOffset, 0)
-		}
+	for _, end := range must(b.watcher.Ends(b.limit, topic)) {
+		sum += end
 	}
-	return ends
+	return sum
 }
 
 // newTopics is a prefix for the topics of a dataset's tables.

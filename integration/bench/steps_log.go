@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/url"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,17 +22,21 @@ const pollInterval = 200 * time.Millisecond
 
 func (b *bench) logRoutes(rows int) (routes []route) {
 	for _, kind := range loggedKinds {
-		unread, tables, huge := spec{kind, benchmarkTable, 200}, max(rows/1000, 2), oneTransaction(10*rows)
+		huge := oneTransaction(10 * rows)
 		routes = append(routes,
 			route{name: kind + " snapshot", on: spec{kind, benchmarkTable, rows}, floor: floor{"the snapshot under polling", b.source}, run: b.logSnapshot},
 			route{
-				name: kind + " one transaction", on: unread, rows: huge.count(), rounds: 1,
+				name: kind + " one transaction", on: spec{kind, benchmarkTable, 200}, rows: huge.count(), rounds: 1,
 				run: (&backlog{bench: b, changes: huge}).byLadle, target: target{Kind: byMemory},
-			},
-			route{
-				name: fmt.Sprintf("%s idle, %d tables", kind, tables), on: unread, rows: tables, rounds: 1,
-				run: func(*dataset) cost { return b.idle(kind, tables) }, target: target{Kind: byStatements, Limit: 10, CPUShare: 0.02},
 			})
+	}
+	// These come last, since the broker is busy for a while after so many topics are deleted.
+	for _, kind := range loggedKinds {
+		tables := max(rows/1000, 2)
+		routes = append(routes, route{
+			name: fmt.Sprintf("%s idle, %d tables", kind, tables), on: spec{"postgres", benchmarkTable, 200}, rows: tables, rounds: 1,
+			run: func(*dataset) cost { return b.idle(kind, tables) }, target: target{Kind: byStatements, Limit: 10, CPUShare: 0.02},
+		})
 	}
 	return routes
 }
@@ -66,10 +69,7 @@ func (b *bench) idle(kind string, tables int) cost {
 	}
 	d.create(d.server)
 	prefix := b.newTopics(d, &b.round)
-	var topics []string
-	for _, table := range d.Tables {
-		topics = append(topics, prefix+table)
-	}
+	ends := make([]int64, tables)
 	insertEverywhere := func(id int) {
 		statements := []string{"BEGIN"}
 		for i, table := range d.Tables {
@@ -77,16 +77,15 @@ func (b *bench) idle(kind string, tables int) cost {
 		}
 		must(d.server.Run(append(statements, "COMMIT")...))
 	}
-	awaitRecords := func(before map[string]int64) {
-		b.await("a row from each table", 5*pollInterval, func() bool {
-			ends := topicEnds(topics...)
-			return !slices.ContainsFunc(topics, func(topic string) bool { return ends[topic] <= before[topic] })
-		})
+	awaitRecords := func() {
+		for i, table := range d.Tables {
+			b.await("a row of table "+table, pollInterval, func() bool { return b.topicEnd(prefix+table) > ends[i] })
+		}
 	}
 	insertEverywhere(1)
 	server, statements := b.countStatements(d.server)
 	source := b.background(logArgs(server, "*", prefix)...)
-	awaitRecords(nil)
+	awaitRecords()
 	check(clock.Sleep(b.limit, b.window/4)) // for the last commits of the start
 
 	start, cpuBefore, statementsBefore := time.Now(), cpuSoFar(source.Process), statements()
@@ -96,9 +95,11 @@ func (b *bench) idle(kind string, tables int) cost {
 		check(errors.New("the statements are not being counted"))
 	}
 
-	ends := topicEnds(topics...)
+	for i, table := range d.Tables {
+		ends[i] = b.topicEnd(prefix + table)
+	}
 	insertEverywhere(2)
-	awaitRecords(ends)
+	awaitRecords()
 	check(source.stop())
 	c.PeakBytes = usage(0, source.Cmd).PeakBytes
 	b.digestAsItIs(d)
