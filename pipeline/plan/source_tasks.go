@@ -40,6 +40,9 @@ func (s *sourcePlan) task(t *sourceTable) run.Task {
 	}
 	if t.logged != nil {
 		job.NewSource, job.AfterRun = t.logged.NewSource, t.logged.Ended
+		if s.planner.process.DryRun {
+			job.NewSource = t.logged.Preview
+		}
 	}
 	if s.cluster.down {
 		job.NewSink = func() stream.Sink { return uncheckedSink{} }

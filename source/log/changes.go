@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -13,10 +14,12 @@ import (
 // mostOwedKeys bounds a table's owed keys in memory. Past it, a round finds them.
 const mostOwedKeys = 200_000
 
+const causeManyOwed = "too many changed rows were waiting to be read from the table"
+
 // changes is what the log has given for one table since the last write. Only the dispatcher uses it.
 type changes struct {
 	config     *Config
-	read       *schemas.Table
+	read       *schemas.Table // what the log is asked for
 	projection *schemas.Projection
 	flag       *snapshot.DeleteFlag
 	keys       *keyCoder
@@ -30,6 +33,12 @@ type changes struct {
 }
 
 func newChanges(config *Config, shape snapshot.Shape) changes {
+	shape.Read = shape.Read.Clone()
+	shape.Read.Key = shape.Out.Key // which --merge-key may have made wider than the table's own
+	if config.Where != "" {
+		// The row is reread anyway, and one outside the filter may have values that no topic can hold.
+		shape.Read = shape.Read.Select(shape.Read.Key)
+	}
 	return changes{config: config, read: shape.Read, projection: shape.Projection(), flag: shape.NewDeleteFlag(), keys: newKeyCoder(shape.Out)}
 }
 
@@ -157,7 +166,7 @@ func (m *member) writeChanges() error {
 	if c.round.Cause != "" {
 		m.oweRound(c.round)
 	}
-	if m.owed.Len() > mostOwedKeys {
+	if m.owed.Len() > cmp.Or(m.config.mostOwedKeys, mostOwedKeys) {
 		m.owed.Clear()
 		m.oweRound(offsets.OwedRound{Cause: causeManyOwed})
 	}
@@ -167,8 +176,6 @@ func (m *member) writeChanges() error {
 	}
 	return m.write(0, c.batch)
 }
-
-const causeManyOwed = "too many changed rows were waiting to be read from the table"
 
 func (m *member) noteKeys() error {
 	c := &m.changes

@@ -58,6 +58,12 @@ func (c *commitSchedule) wait() time.Duration {
 	return time.Until(c.due)
 }
 
+func (c *commitSchedule) hasNoTables() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.changed) == 0
+}
+
 func (c *commitSchedule) take() map[*member]struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -96,7 +102,7 @@ func (s *session) commit() error {
 
 func (s *session) commitLocked() error {
 	// After a restart, nothing could tell which transactions before the position a read must still wait for.
-	if err := s.reader.AwaitVisible(s.life); err != nil {
+	if err := s.awaitVisible(s.life); err != nil {
 		return err
 	}
 	position := offsets.Stream{Log: s.written.LogPosition, Server: s.server}
@@ -121,10 +127,4 @@ func (s *session) commitLocked() error {
 		}
 	}
 	return nil
-}
-
-func (c *commitSchedule) hasNoTables() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.changed) == 0
 }

@@ -20,6 +20,8 @@ type StreamConfig struct {
 	Server         snapshot.Server
 	// Once ends all tables together, when each has all that was visible after its snapshot.
 	Once bool
+
+	visibilityLimit time.Duration // set by tests
 }
 
 // Config says how one table is followed.
@@ -42,9 +44,13 @@ type Config struct {
 	// shows: zero for a long one, and negative for none. Owed rounds do not wait for it.
 	ReconcileInterval time.Duration
 	ChangeHeaders     bool
+	// AllowRetention means that the topic may forget records, so it is read back only for a round.
+	AllowRetention bool
 
 	// Fallback makes the source for a table that the log cannot safely serve.
 	Fallback func() stream.Source
 
-	mostReadRows int64 // set by tests, so that the snapshot of a tiny table takes many reads
+	// Tests set these, so that a tiny table meets the limits.
+	mostReadRows int64
+	mostOwedKeys int
 }

@@ -29,7 +29,9 @@ type fakeDatabase struct {
 	rows     map[string]map[int64]int64 // visible, by table and id
 	versions map[string]int             // of each table in the catalog
 	log      []*fakeTransaction
-	slot     int // the log before it is gone
+	slot     int    // the log before it is gone
+	keyless  string // the table that has lost its key
+	excluded []string
 }
 
 type fakeTransaction struct {
@@ -43,7 +45,9 @@ type fakeChange struct {
 	kind               db.LogEventKind
 	table              string
 	oldID, id, version int64
+	oldVersion         int64
 	partial            bool
+	unreadable         bool // its version is a value that no topic can hold
 }
 
 func fakeTable(name string) *schemas.Table {
@@ -101,7 +105,11 @@ func (d *fakeDatabase) Compare(_ []schemas.Column, operator string, values []sch
 }
 
 func (d *fakeDatabase) Describe(_ context.Context, name string) (*db.Relation, error) {
-	return &db.Relation{Table: fakeTable(name), From: name, Ordered: true}, nil
+	table := fakeTable(name)
+	if name == d.keyless {
+		table.Key = nil
+	}
+	return &db.Relation{Table: table, From: name, Ordered: true}, nil
 }
 
 func (d *fakeDatabase) EstimateRows(context.Context, *db.Relation) (int64, error) { return 0, nil }
@@ -157,7 +165,10 @@ type fakeLog struct {
 
 func (fakeLog) Check(context.Context) (string, error) { return "", nil }
 
-func (l fakeLog) Inspect(_ context.Context, r *db.Relation, _ []string) (db.LogTable, error) {
+func (l fakeLog) Inspect(_ context.Context, r *db.Relation, key []string) (db.LogTable, error) {
+	if len(key) == 0 {
+		return db.LogTable{ID: r.From, Unserved: "it has no key"}, nil
+	}
 	l.database.mu.Lock()
 	defer l.database.mu.Unlock()
 	return db.LogTable{ID: r.From, Version: fmt.Sprint(l.database.versions[r.From])}, nil
@@ -167,9 +178,14 @@ func (l fakeLog) Include(ctx context.Context, r *db.Relation, key []string, _ fu
 	return l.Inspect(ctx, r, key)
 }
 
-func (fakeLog) Exclude(context.Context, []string) error { return nil }
+func (l fakeLog) Exclude(_ context.Context, ids []string) error {
+	l.database.mu.Lock()
+	defer l.database.mu.Unlock()
+	l.database.excluded = append(l.database.excluded, ids...)
+	return nil
+}
 
-func (l fakeLog) Open(_ context.Context, from offsets.LogPosition) (_ db.LogReader, gap string, _ error) {
+func (l fakeLog) Open(ctx context.Context, from offsets.LogPosition) (_ db.LogReader, gap string, _ error) {
 	d := l.database
 	// A new slot waits for the transactions that are under way.
 	r := &fakeReader{database: d, closed: make(chan struct{}), change: int(from.Changes)}
@@ -181,7 +197,9 @@ func (l fakeLog) Open(_ context.Context, from offsets.LogPosition) (_ db.LogRead
 	}
 	d.mu.Unlock()
 	if isLost {
-		r.awaitVisible(r.next)
+		if err := r.awaitVisible(ctx, r.next); err != nil {
+			return nil, "", err
+		}
 	}
 	if isLost && from.After != "" {
 		gap = "the slot is gone"
@@ -250,17 +268,27 @@ func (r *fakeReader) step() db.LogEvent {
 	return db.LogEvent{Kind: db.Committed}
 }
 
-func (r *fakeReader) AppendNew(dst []byte, _ *schemas.Table) ([]byte, bool, error) {
+func (r *fakeReader) AppendNew(dst []byte, t *schemas.Table) ([]byte, bool, error) {
 	dst = schemas.AppendLong(dst, r.latest.id)
-	if r.latest.partial {
+	switch {
+	case len(t.Columns) == 1:
+		return dst, true, nil
+	case r.latest.unreadable:
+		return nil, false, &schemas.ValueError{Table: t.Name, Column: "version", Err: errors.New("it is not a number")}
+	case r.latest.partial:
 		return schemas.AppendNull(dst), false, nil
 	}
 	return schemas.AppendLong(dst, r.latest.version), true, nil
 }
 
-func (r *fakeReader) AppendOld(dst []byte, _ *schemas.Table) ([]byte, error) {
-	if r.latest.kind == db.Updated && r.latest.oldID == r.latest.id {
+func (r *fakeReader) AppendOld(dst []byte, t *schemas.Table) ([]byte, error) {
+	switch {
+	case len(t.Key) == 2:
+		return schemas.AppendLong(schemas.AppendLong(dst, r.latest.oldID), r.latest.oldVersion), nil
+	case r.latest.kind == db.Updated && r.latest.oldID == r.latest.id:
 		return dst, nil
+	case len(t.Columns) == 1:
+		return schemas.AppendLong(dst, r.latest.oldID), nil
 	}
 	return schemas.AppendNull(schemas.AppendLong(dst, r.latest.oldID)), nil
 }
@@ -275,26 +303,28 @@ func (r *fakeReader) CommitTime() time.Time { return time.Now() }
 
 func (r *fakeReader) CommitPlace() string { return "" }
 
-func (r *fakeReader) AwaitVisible(context.Context) error {
+func (r *fakeReader) AwaitVisible(ctx context.Context) error {
 	r.database.mu.Lock()
 	begun := r.begun
 	r.database.mu.Unlock()
-	if !r.database.skipsWait {
-		r.awaitVisible(begun)
+	if r.database.skipsWait {
+		return nil
 	}
-	return nil
+	return r.awaitVisible(ctx, begun)
 }
 
 // awaitVisible knows nothing of the transactions that an earlier reader gave.
-func (r *fakeReader) awaitVisible(end int) {
-	for waiting := true; waiting; {
+func (r *fakeReader) awaitVisible(ctx context.Context, end int) error {
+	for ctx.Err() == nil {
 		r.database.mu.Lock()
-		waiting = slices.ContainsFunc(r.database.log[min(r.first, end):end], func(t *fakeTransaction) bool { return !t.visible })
+		waiting := slices.ContainsFunc(r.database.log[min(r.first, end):end], func(t *fakeTransaction) bool { return !t.visible })
 		r.database.mu.Unlock()
-		if waiting {
-			time.Sleep(time.Millisecond)
+		if !waiting {
+			return nil
 		}
+		time.Sleep(time.Millisecond)
 	}
+	return context.Cause(ctx)
 }
 
 func (r *fakeReader) Fence(_ context.Context, number uint64) error {

@@ -21,6 +21,7 @@ type fakeKafka struct {
 	stream    offsets.Stream
 	positions map[string][]byte
 	records   map[string][]fakeRecord
+	forgets   bool // old records, so no topic can be read from its beginning
 	// losesAnswer reports whether a commit that has succeeded should seem to fail.
 	losesAnswer func() bool
 }
@@ -29,6 +30,7 @@ type fakeKafka struct {
 type fakeRecord struct {
 	id, version int64
 	fresh       bool
+	operation   string // of its headers
 }
 
 var errFakeEpoch = fault.Transient(errors.New("the producer's epoch is over"))
@@ -118,6 +120,9 @@ func (o fakeOutput) Write(_ int, b *schemas.Batch, _ func()) error {
 		if !b.IsDeleted(i) {
 			record.version = values[1].Int
 		}
+		if len(b.Changes) > 0 {
+			record.operation = string(b.Changes[i].Operation)
+		}
 		o.open[o.topic] = append(o.open[o.topic], record)
 	}
 	return nil
@@ -142,6 +147,9 @@ func (o fakeOutput) Bookmark() offsets.Bookmark {
 }
 
 func (o fakeOutput) Recall(_ context.Context, since offsets.Bookmark, each func(*schemas.Batch) error) error {
+	if o.forgets && len(since) == 0 {
+		return errors.New("the first records are deleted")
+	}
 	o.mu.Lock()
 	records := slices.Clone(o.records[o.topic])
 	o.mu.Unlock()

@@ -1,17 +1,9 @@
 package log
 
 import (
-	"context"
-	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
-	"github.com/ladle-cdc/ladle/internal/db"
-	"github.com/ladle-cdc/ladle/internal/fault"
-	"github.com/ladle-cdc/ladle/internal/stream"
 	"github.com/ladle-cdc/ladle/offsets"
 	"github.com/ladle-cdc/ladle/schemas"
 )
@@ -44,9 +36,6 @@ func (m *member) join(from *offsets.Table) error {
 		s.gate.Unlock()
 	}
 	err := s.exclusively(func() error {
-		if from != nil && m.base.Deletes && !from.Deletes {
-			m.oweRound(offsets.OwedRound{Cause: "deletes were turned on"})
-		}
 		s.commits.note(m)
 		return nil
 	})
@@ -54,7 +43,7 @@ func (m *member) join(from *offsets.Table) error {
 		return err
 	}
 	s.commits.within(backlogCommitDelay)
-	if err := s.reader.AwaitVisible(m.life); err != nil {
+	if err := s.awaitVisible(m.life); err != nil {
 		return err
 	}
 	if resumed && m.version != m.versionOf(m.logged) {
@@ -96,7 +85,10 @@ func (m *member) restore(from *offsets.Table) error {
 			m.base.Snapshot = new(*from.Snapshot)
 			m.snapshotRows.Store(from.Snapshot.Rows)
 		} else if from.Snapshot != nil {
-			m.round = &offsets.OwedRound{Cause: "the table's key changed during its snapshot", Since: time.Now().UTC()}
+			m.addCause(offsets.OwedRound{Cause: "the table's key changed during its snapshot"})
+		}
+		if m.base.Deletes && !from.Deletes { // now, since the first commit may come as soon as the table is attached
+			m.addCause(offsets.OwedRound{Cause: "deletes were turned on"})
 		}
 	}
 	if m.base.Snapshot != nil {
@@ -139,7 +131,7 @@ func (m *member) recallKeys() error {
 			return err
 		}
 	}
-	if m.config.Where == "" {
+	if m.config.Where == "" || m.config.AllowRetention {
 		return nil
 	}
 	// Only reads publish such a table's rows, and none has begun.
@@ -148,68 +140,4 @@ func (m *member) recallKeys() error {
 	m.published = published
 	m.session.gate.Unlock()
 	return history.Recall(m.life, nil, func(b *schemas.Batch) error { return keys.putAll(published, b, true) })
-}
-
-// include has the log record the table, and makes sure that it is still the one that was opened.
-func (m *member) include() (db.LogTable, error) {
-	logged, err := m.log().Include(m.life, m.shape.Relation, m.keyColumns(), func(description string) {
-		stream.Tell(m.life, func(state *stream.State) {
-			if state.HeldBy == "" {
-				state.HeldSince = time.Now()
-			}
-			state.Phase, state.HeldBy = stream.Waiting, description
-		})
-	})
-	stream.Tell(m.life, func(state *stream.State) { state.HeldBy, state.HeldSince = "", time.Time{} })
-	switch {
-	case err != nil:
-		return logged, err
-	case logged.ID != m.id:
-		return logged, fmt.Errorf("another table has taken the name %s: %w", m.shape.Out.Name, fault.ErrReopen)
-	case logged.Unserved != "":
-		return logged, fmt.Errorf("the log can no longer serve table %s, because %s: %w", m.shape.Out.Name, logged.Unserved, fault.ErrReopen)
-	}
-	// Only now, so that any change of the columns that this misses gives a later version.
-	return logged, m.checkShape(m.life)
-}
-
-// versionOf also changes with the flags that shape the rows.
-func (m *member) versionOf(logged db.LogTable) string {
-	return strconv.FormatUint(xxh3.HashString(logged.Version+m.shape.Out.Avro()+m.config.SoftDeleteColumn), 36)
-}
-
-// followCatalog acts on what the session's watch has seen.
-func (m *member) followCatalog() error {
-	for {
-		select {
-		case <-m.life.Done():
-			return context.Cause(m.life)
-		case <-m.catalogChanged:
-		}
-		// The changes from before it come first, since the table may be gone.
-		if err := m.session.fence(m.life); err != nil {
-			return err
-		}
-		if err := m.checkCatalog(); err != nil {
-			return err
-		}
-	}
-}
-
-// checkCatalog owes a round if rows may have changed with nothing in the log.
-func (m *member) checkCatalog() error {
-	logged, err := m.include()
-	if err != nil {
-		return err
-	}
-	version := m.versionOf(logged)
-	return m.session.exclusively(func() error {
-		m.watched = logged.Version
-		if version != m.version {
-			m.version = version
-			m.oweRound(offsets.OwedRound{Cause: "the table's definition or storage changed"})
-			m.session.commits.within(backlogCommitDelay)
-		}
-		return nil
-	})
 }

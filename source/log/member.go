@@ -15,8 +15,11 @@ import (
 	"github.com/ladle-cdc/ladle/schemas"
 )
 
-// mostStoredKeys bounds a position. With more owed, it asks for a round, which only a restart needs to make.
-const mostStoredKeys = 5_000
+// These bound a position, which is one record. With more owed, it asks for a round, which only a restart needs to make.
+const (
+	mostStoredKeys     = 5_000
+	mostStoredKeyBytes = 256 << 10
+)
 
 // member is a table that is running in a session.
 type member struct {
@@ -127,10 +130,8 @@ func (m *member) close() {
 func (m *member) position() offsets.Position {
 	table := m.base
 	table.Log = &offsets.LogTable{Stream: m.table.stream.config.Name, Version: m.version, Round: m.round}
-	switch {
-	case m.owed.Len() <= mostStoredKeys:
-		table.Log.Owed = m.owed.Stored()
-	case m.round == nil:
+	var fits bool
+	if table.Log.Owed, fits = storedKeys(&m.owed); !fits && m.round == nil {
 		table.Log.Round = &offsets.OwedRound{Cause: causeManyOwed, Since: m.owedSince.UTC()}
 	}
 	if table.Snapshot != nil {
@@ -144,16 +145,36 @@ func (m *member) position() offsets.Position {
 	return offsets.Position{Table: &table}
 }
 
+// storedKeys gives all the owed keys, or none if a position has no room for them.
+func storedKeys(owed *offsets.Owed) (_ []offsets.OwedKey, fit bool) {
+	if owed.Len() > mostStoredKeys {
+		return nil, false
+	}
+	stored, bytes := owed.Stored(), 0
+	for _, key := range stored {
+		bytes += len(key.Key)
+	}
+	if bytes > mostStoredKeyBytes {
+		return nil, false
+	}
+	return stored, true
+}
+
 // oweRound needs the gate. A round that is under way does not count for it.
 func (m *member) oweRound(round offsets.OwedRound) {
+	m.addCause(round)
+	m.session.commits.note(m)
+	notify(m.roundOwed)
+}
+
+// addCause is all of oweRound that a table needs before it is attached.
+func (m *member) addCause(round offsets.OwedRound) {
 	round.Since = time.Now().UTC()
 	if m.round != nil {
 		round.Since, round.Unguarded = m.round.Since, round.Unguarded || m.round.Unguarded
 	}
 	m.round = &round
 	m.causes++
-	m.session.commits.note(m)
-	notify(m.roundOwed)
 }
 
 // write needs the gate, which a snapshot's rows share.

@@ -32,7 +32,7 @@ func (m *member) reread() error {
 	if len(claims) == 0 {
 		return nil
 	}
-	if err := s.reader.AwaitVisible(m.life); err != nil {
+	if err := s.awaitVisible(m.life); err != nil {
 		return err
 	}
 	keys := make([][]byte, len(claims))

@@ -40,12 +40,17 @@ type history struct {
 	exclusive sync.RWMutex
 	// lossless means that nothing happens that lets a version of the first table be skipped.
 	lossless bool
+	// configure, if set, gives each table its flags.
+	configure func(*Config)
 }
 
 func newHistory(seed uint64) *history {
 	d := &fakeDatabase{random: rand.New(rand.NewPCG(seed, 17)), rows: map[string]map[int64]int64{}, versions: map[string]int{}}
 	h := &history{database: d, lossless: seed%2 == 0}
 	h.kafka = &fakeKafka{positions: map[string][]byte{}, records: map[string][]fakeRecord{}, losesAnswer: func() bool { return d.intN(40) == 0 }}
+	if seed%3 == 0 {
+		h.configure = func(c *Config) { c.mostOwedKeys, c.ChangeHeaders = 3, true }
+	}
 	for _, table := range fakeTables {
 		d.rows[table] = map[int64]int64{}
 		for id := range int64(writers * keysPerWriter) {
@@ -105,19 +110,30 @@ func (h *history) disturb() {
 	}
 }
 
-// process runs the tables until ctx ends or, with once, until they have caught up.
-func (h *history) process(ctx context.Context, once bool, names []string) error {
-	s := NewStream(StreamConfig{
+func (h *history) newStream(once bool) *Stream {
+	return NewStream(StreamConfig{
 		Name: "shop", Log: fakeLog{database: h.database}, Once: once,
 		NewTransaction: func() stream.Transaction { return &fakeProducer{fakeKafka: h.kafka} },
 	})
+}
+
+func (h *history) config(name string) Config {
+	config := Config{Selection: snapshot.Selection{Database: h.database, Table: name}, Topic: name, Workers: 2, MaxDeletePercent: 100, mostReadRows: 4}
+	if name == "filtered" {
+		config.Where = fakeFilter
+	}
+	if h.configure != nil {
+		h.configure(&config)
+	}
+	return config
+}
+
+// process runs the tables until ctx ends or, with once, until they have caught up.
+func (h *history) process(ctx context.Context, once bool, names []string) error {
+	s := h.newStream(once)
 	var tables []*Table
 	for _, name := range names {
-		config := Config{Selection: snapshot.Selection{Database: h.database, Table: name}, Topic: name, Workers: 2, MaxDeletePercent: 100, mostReadRows: 4}
-		if name == "filtered" {
-			config.Where = fakeFilter
-		}
-		tables = append(tables, s.Add(config))
+		tables = append(tables, s.Add(h.config(name)))
 	}
 	failures := make([]error, len(tables))
 	var jobs sync.WaitGroup

@@ -16,11 +16,12 @@ import (
 
 // Source is one attempt of a table's job.
 type Source struct {
-	table    *Table
-	config   Config
-	shape    snapshot.Shape
-	logged   db.LogTable
-	estimate int64
+	table     *Table
+	config    Config
+	shape     snapshot.Shape
+	logged    db.LogTable
+	estimate  int64
+	isPreview bool // so it must change nothing
 
 	session  *session      // once the sink has joined it
 	fallback stream.Source // instead of all the above
@@ -35,8 +36,8 @@ func (s *Source) Open(ctx context.Context) (plan stream.Plan, err error) {
 		return plan, err
 	}
 	summary, notReady := owner.check(ctx)
-	if _, isListOfSettings := errors.AsType[*db.NotReadyError](notReady); notReady != nil && !isListOfSettings {
-		return plan, notReady
+	if err := ignoreNotReady(notReady); err != nil {
+		return plan, err
 	}
 	s.logged, err = owner.config.Log.Inspect(ctx, s.shape.Relation, s.keyColumns())
 	if err = errors.Join(notReady, err); err != nil {
@@ -83,6 +84,9 @@ func (s *Source) whyUnserved() string {
 func (s *Source) openFallback(ctx context.Context, reason string) (stream.Plan, error) {
 	s.table.Ended(false)
 	stream.Tell(ctx, func(state *stream.State) { state.OwedRound = nil })
+	if err := s.exclude(ctx); err != nil {
+		return stream.Plan{}, err
+	}
 	s.fallback = s.config.Fallback()
 	plan, err := s.fallback.Open(ctx)
 	if err != nil {
@@ -95,6 +99,29 @@ func (s *Source) openFallback(ctx context.Context, reason string) (stream.Plan, 
 	}
 	plan.Summary += "\nchanges: found by comparing the table with its topic from time to time. The log cannot serve it, because " + reason
 	return plan, nil
+}
+
+// exclude stops the logging of a table that the log served before. If the table has lost its key, the
+// database may refuse its writes until then, and no other table may be left to keep the stream's watch going.
+func (s *Source) exclude(ctx context.Context) error {
+	owner := s.table.stream
+	if s.isPreview || s.logged.ID == "" {
+		return nil
+	}
+	// If only this topic's flags are in the way, the log may serve the table for another.
+	whole := s.shape.Relation.Table
+	own, err := owner.config.Log.Inspect(ctx, s.shape.Relation, whole.Select(whole.Key).Names())
+	if err != nil || own.Unserved == "" {
+		return ignoreNotReady(err)
+	}
+	return owner.config.Log.Exclude(ctx, []string{own.ID})
+}
+
+func ignoreNotReady(err error) error {
+	if _, isListOfSettings := errors.AsType[*db.NotReadyError](err); isListOfSettings {
+		return nil
+	}
+	return err
 }
 
 func (s *Source) summary(log string) string {

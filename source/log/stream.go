@@ -86,8 +86,8 @@ func (t *Table) NewSource() stream.Source {
 	return &Source{table: t, config: t.config}
 }
 
-// Preview makes a source that is only opened, to learn the shape of the topic's rows.
-func (t *Table) Preview() stream.Source { return &Source{table: t, config: t.config} }
+// Preview makes a source that is only opened, to check the table or learn the shape of the topic's rows.
+func (t *Table) Preview() stream.Source { return &Source{table: t, config: t.config, isPreview: true} }
 
 // Ended says that the job makes no further attempt for now, so the stream need not wait for it.
 // Stopped means that it was told to, and did not fail.
