@@ -60,6 +60,13 @@ type LogFollower interface {
 	Follow(ids []string)
 }
 
+// LogPartitioner is a Log that can tell when a table has only been given room for later rows.
+type LogPartitioner interface {
+	// VersionsBeforeEmptyPartitions gives the Version that a table would have without its newest
+	// partition, without its two newest, and so on, for as long as those are known to have no rows.
+	VersionsBeforeEmptyPartitions(ctx context.Context, id string) ([]string, error)
+}
+
 // NotReadyError lists what must change before the log can be read.
 type NotReadyError struct{ Problems []error }
 

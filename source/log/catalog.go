@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -77,13 +78,34 @@ func (m *member) checkCatalog() error {
 		return err
 	}
 	version := m.versionOf(logged)
+	keptRows, err := m.keptRows(logged)
+	if err != nil {
+		return err
+	}
 	return m.session.exclusively(func() error {
 		m.watched = logged.Version
-		if version != m.version {
-			m.version = version
-			m.oweRound(offsets.OwedRound{Cause: "the table's definition or storage changed"})
-			m.session.commits.within(backlogCommitDelay)
+		if version == m.version {
+			return nil
 		}
+		m.version = version
+		if !keptRows {
+			m.oweRound(offsets.OwedRound{Cause: "the table's definition or storage changed"})
+		}
+		m.session.commits.note(m)
+		m.session.commits.within(backlogCommitDelay)
 		return nil
 	})
+}
+
+// keptRows reports whether the table has at most gained empty partitions since its version was noted.
+func (m *member) keptRows(logged db.LogTable) (bool, error) {
+	if m.versionOf(logged) == m.version {
+		return true, nil
+	}
+	partitioner, ok := m.log().(db.LogPartitioner)
+	if !ok {
+		return false, nil
+	}
+	earlier, err := partitioner.VersionsBeforeEmptyPartitions(m.life, m.id)
+	return slices.ContainsFunc(earlier, func(version string) bool { return m.versionOf(db.LogTable{Version: version}) == m.version }), err
 }

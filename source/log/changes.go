@@ -25,11 +25,11 @@ type changes struct {
 	keys       *keyCoder
 	scratch    []byte
 
-	batch     *schemas.Batch    // nil while there is nothing
-	partial   []bool            // for each row: only its key is known
-	isPartial bool              // any of them is
-	round     offsets.OwedRound // has a Cause if the changes call for one
-	err       error             // of a change that could not be added
+	batch    *schemas.Batch    // nil while there is nothing
+	partial  []bool            // for each row: only its key is known
+	partials int               // how many are
+	round    offsets.OwedRound // has a Cause if the changes call for one
+	err      error             // of a change that could not be added
 }
 
 func newChanges(config *Config, shape snapshot.Shape) changes {
@@ -111,7 +111,10 @@ func (c *changes) addRow(change schemas.Change, whole bool) (err error) {
 	}
 	b.EndRow()
 	b.Deleted = append(b.Deleted, deleted)
-	c.partial, c.isPartial = append(c.partial, partial), c.isPartial || partial
+	c.partial = append(c.partial, partial)
+	if partial {
+		c.partials++
+	}
 	if c.config.ChangeHeaders {
 		b.Changes = append(b.Changes, change)
 	}
@@ -126,6 +129,9 @@ func (c *changes) keepOnlyKey(start int) error {
 	}
 	return err
 }
+
+// wholeRows counts those that a write publishes. The others are paced when they are reread.
+func (c *changes) wholeRows() int { return c.batch.Len() - c.partials }
 
 // dropPartial leaves only the rows that can be published.
 func (c *changes) dropPartial() {
@@ -148,7 +154,7 @@ func (c *changes) dropPartial() {
 func (c *changes) reset() {
 	c.batch.Release()
 	c.batch, c.partial = nil, c.partial[:0]
-	c.isPartial, c.round = false, offsets.OwedRound{}
+	c.partials, c.round = 0, offsets.OwedRound{}
 	if cap(c.scratch) > schemas.BatchBytes { // do not keep what one huge row needed
 		c.scratch = nil
 	}
@@ -158,7 +164,7 @@ func (c *changes) reset() {
 func (m *member) writeChanges() error {
 	c := &m.changes
 	defer c.reset()
-	if c.isPartial || m.changed != nil || m.owed.Len() > 0 {
+	if c.partials > 0 || m.changed != nil || m.owed.Len() > 0 {
 		if err := m.noteKeys(); err != nil {
 			return m.blame(err)
 		}
@@ -170,7 +176,7 @@ func (m *member) writeChanges() error {
 		m.owed.Clear()
 		m.oweRound(offsets.OwedRound{Cause: causeManyOwed})
 	}
-	if c.isPartial {
+	if c.partials > 0 {
 		c.dropPartial()
 		notify(m.keysOwed)
 	}

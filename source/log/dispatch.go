@@ -137,6 +137,7 @@ func (d *dispatcher) gather(event db.LogEvent) error {
 		d.change = schemas.Change{}
 	}
 	var failed []*member
+	isFull := false
 	for _, m := range to.members {
 		if m.config.ChangeHeaders && d.change.Position == "" {
 			d.change = schemas.Change{Time: d.reader.CommitTime(), Position: d.reader.CommitPlace()}
@@ -151,13 +152,15 @@ func (d *dispatcher) gather(event db.LogEvent) error {
 		}
 		d.bytes += len(m.changes.batch.Data) - bytes
 		d.rows += m.changes.batch.Len() - rows
+		// A write waits for --max-rate, and a table that stops waits for the write.
+		isFull = isFull || m.config.MaxRate > 0 && d.rows >= m.config.MaxRate
 	}
 	for _, m := range failed { // the write drops it from the list
 		if err := d.release(m, m.changes.err); err != nil {
 			return err
 		}
 	}
-	if d.bytes+8*d.rows < schemas.BatchBytes {
+	if !isFull && d.bytes+8*d.rows < schemas.BatchBytes {
 		return nil
 	}
 	return d.write(0)
@@ -237,7 +240,7 @@ func (d *dispatcher) checkColumns(id string) error {
 	if len(members) == 0 {
 		return nil
 	}
-	if err := d.reader.AwaitVisible(d.life); err != nil {
+	if err := d.awaitVisible(d.life); err != nil {
 		return err
 	}
 	for _, m := range members {
@@ -275,7 +278,7 @@ func (d *dispatcher) write(heldBack int64) error {
 		return nil
 	}
 	for _, m := range d.gathered {
-		if err := m.pace(d.life, m.changes.batch.Len()); err != nil {
+		if err := m.pace(d.life, m.changes.wholeRows()); err != nil {
 			return err
 		}
 	}

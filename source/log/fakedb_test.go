@@ -24,14 +24,15 @@ type fakeDatabase struct {
 	db.Database
 	skipsWait, skipsFence bool
 
-	mu       sync.Mutex
-	random   *rand.Rand
-	rows     map[string]map[int64]int64 // visible, by table and id
-	versions map[string]int             // of each table in the catalog
-	log      []*fakeTransaction
-	slot     int    // the log before it is gone
-	keyless  string // the table that has lost its key
-	excluded []string
+	mu          sync.Mutex
+	random      *rand.Rand
+	rows        map[string]map[int64]int64 // visible, by table and id
+	versions    map[string]int             // of each table in the catalog
+	log         []*fakeTransaction
+	slot        int    // the log before it is gone
+	keyless     string // the table that has lost its key
+	excluded    []string
+	beforeEmpty []string // the versions of a table without its empty partitions
 }
 
 type fakeTransaction struct {
@@ -183,6 +184,10 @@ func (l fakeLog) Exclude(_ context.Context, ids []string) error {
 	defer l.database.mu.Unlock()
 	l.database.excluded = append(l.database.excluded, ids...)
 	return nil
+}
+
+func (l fakeLog) VersionsBeforeEmptyPartitions(context.Context, string) ([]string, error) {
+	return l.database.beforeEmpty, nil
 }
 
 func (l fakeLog) Open(ctx context.Context, from offsets.LogPosition) (_ db.LogReader, gap string, _ error) {

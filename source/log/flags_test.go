@@ -1,10 +1,12 @@
 package log
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -213,4 +215,41 @@ func TestCommitThatStaysInvisibleIsReported(t *testing.T) {
 		t.Errorf("the attempt gave %v", err)
 	}
 	s.expect("whole")
+}
+
+func TestEmptyPartitionStartsNoRound(t *testing.T) {
+	s := newScenario(t, nil)
+	s.database.rows["whole"][1] = 100 // only a round would find it
+	s.database.versions["whole"], s.database.beforeEmpty = 1, []string{"0"}
+	s.catchUp()
+	s.database.beforeEmpty = nil
+	s.catchUp()
+	s.expect("whole")
+	s.database.versions["whole"], s.database.beforeEmpty = 2, []string{"0"}
+	s.catchUp()
+	s.expect("whole", "1=100")
+}
+
+func TestMaxRateCountsEachRowOnceAndASecondAtATime(t *testing.T) {
+	const rate = 5
+	s := newScenario(t, nil)
+	var paced atomic.Int64
+	s.configure = func(c *Config) {
+		c.MaxRate, c.Pace = rate, func(_ context.Context, rows int) error {
+			if rows > rate {
+				t.Errorf("a write waited for %d rows", rows)
+			}
+			paced.Add(int64(rows))
+			return nil
+		}
+	}
+	var changes []fakeChange
+	for id := range int64(20) {
+		changes = append(changes, update("whole", id+1, 100+id))
+	}
+	s.database.commit(append(changes, update("filtered", 1, 200)))
+	s.catchUp()
+	if paced.Load() != 21 {
+		t.Errorf("%d rows were paced", paced.Load())
+	}
 }

@@ -48,7 +48,10 @@ func (l *changeLog) unpublishedIdentity() string {
 }
 
 // tableVersion is db.LogTable.Version. Positions store it, so a change here costs each table a round.
-func (l *changeLog) tableVersion() string {
+func (l *changeLog) tableVersion() string { return l.versionWith("true") }
+
+// versionWith is the version that c would have with only the partitions m that meet a condition.
+func (l *changeLog) versionWith(condition string) string {
 	return `left(encode(sha256(textsend(concat_ws('|', p.oid, p.xmin, ` + l.listing("c") + `, ` + l.listedAncestor(l.listing("a")) + `,
 	  ` + hasChildren + `, c.relrowsecurity,
 	  ARRAY(SELECT concat_ws(' ', attnum, attname, atttypid, atttypmod, CASE WHEN attgenerated <> '' THEN
@@ -56,7 +59,7 @@ func (l *changeLog) tableVersion() string {
 	    FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 	  ARRAY(SELECT concat_ws(' ', m.oid, m.relfilenode, m.relreplident, ` + identityColumns + `, CASE WHEN m.oid <> c.oid THEN
 	      (SELECT xmin FROM pg_inherits WHERE inhrelid = m.oid) END)
-	    FROM pg_class m WHERE ` + inFamily + ` ORDER BY m.oid)))), 'hex'), 16)`
+	    FROM pg_class m WHERE ` + inFamily + ` AND (` + condition + `) ORDER BY m.oid)))), 'hex'), 16)`
 }
 
 // versionsSQL gives the name, OID and version of each of the tables $1 that exists, under the publication $2.
