@@ -79,7 +79,7 @@ func (s *sourcePlan) addToStream(t *sourceTable) (err error) {
 		Selection: read.Selection(), Topic: t.topic, Where: read.Where, SoftDeleteColumn: read.SoftDeleteColumn,
 		Workers: read.Workers, MaxRate: read.MaxRate, Pace: s.pace.Wait,
 		NoDeletes: t.spec.NoDeletes, Deletes: t.spec.Deletes, MaxDeletePercent: read.MaxDeletePercent,
-		ReconcileInterval: read.ReconcileInterval, ChangeHeaders: t.spec.ChangeHeaders,
+		ReconcileInterval: read.ReconcileInterval, ChangeHeaders: t.spec.ChangeHeaders, AllowRetention: t.spec.AllowRetention,
 		Fallback: func() stream.Source { return table.New(read) },
 	}
 	if t.spec.AllowRetention && config.ReconcileInterval == 0 { // a topic that forgets rows cannot be compared

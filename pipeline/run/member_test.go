@@ -10,7 +10,7 @@ import (
 func TestEndedJobThatHasMovedIsNotAskedFor(t *testing.T) {
 	m := newMember(kafka.Config{}, kafka.Group{Name: "group"})
 	defer m.client.Close()
-	m.subscriptions["failed"], m.subscriptions["waiting"] = &subscription{assigned: true, ended: true}, &subscription{}
+	m.subscriptions["failed"], m.subscriptions["waiting"] = &subscription{key: "failed", assigned: true, ended: true}, &subscription{key: "waiting"}
 	if claim, _ := m.claim(true); len(claim.Tasks) != 2 || !slices.Equal(claim.Ended, []string{"failed"}) {
 		t.Errorf("before it moves, the claim is %+v", claim)
 	}
