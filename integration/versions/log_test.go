@@ -1,35 +1,61 @@
 package versions
 
 import (
-	"os"
-	"path/filepath"
-	"regexp"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ladle-cdc/ladle/integration/rig"
 	"github.com/ladle-cdc/ladle/internal/testenv"
+	"github.com/ladle-cdc/ladle/internal/testenv/edges"
 )
 
-// TestSlowLogVersions runs the tests of PostgreSQL's log reader on the oldest and the newest server that it supports.
-func TestSlowLogVersions(t *testing.T) {
+func TestSlowOldestLog(t *testing.T) {
 	rig.Slow(t)
-	const directory = "../../internal/db/postgres"
-	declaration := regexp.MustCompile(`(?m)^func (Test\w+)`)
-	var names []string
-	for _, file := range ok(filepath.Glob(directory + "/log*_test.go"))(t) {
-		for _, match := range declaration.FindAllSubmatch(ok(os.ReadFile(file))(t), -1) {
-			names = append(names, string(match[1]))
+	rig.StartStack(t, "postgres14")
+	checkVersion(t, serverOf(testenv.Postgres(t)), "SHOW server_version", "14.")
+	testLog(t, testenv.Postgres)
+}
+
+// testLog takes edge values, long values, a generated column and each kind of change through the log to a table.
+func testLog(t *testing.T, newDatabase func(testing.TB) testenv.Database) {
+	from, to, topic := newDatabase(t), newDatabase(t), testenv.Name(t)
+	columns := edges.MySQL
+	if from.Kind == "postgres" {
+		// Version 14 has no negative scale.
+		columns = slices.DeleteFunc(slices.Clone(edges.Postgres), func(c edges.Column) bool { return c.SQLType == "numeric(5,-2)" })
+	}
+	edges.Fill(t, from, "t", columns, true)
+	from.Exec(t, "INSERT INTO t_back SELECT * FROM t")
+	for _, change := range []string{
+		"DELETE FROM t WHERE id < 5",
+		"DELETE FROM t; INSERT INTO t SELECT * FROM t_back",
+		"UPDATE t SET id = id + 100 WHERE id % 2 = 1",
+		"TRUNCATE t; INSERT INTO t SELECT * FROM t_back WHERE id < 8",
+		"ALTER TABLE t ADD n int DEFAULT 7",
+		"ALTER TABLE t ADD twice int GENERATED ALWAYS AS (n * 2) STORED",
+		"UPDATE t SET n = id; DELETE FROM t WHERE id = 0",
+	} {
+		from.Exec(t, change)
+		copyTable(t, topic, from, to, "--incremental", "log")
+		edges.WantSameRows(t, from, "t", to, "t", columns)
+	}
+	const added = "SELECT id, n, twice FROM t ORDER BY id"
+	agree(t, "the table", fmt.Sprint(to.Strings(t, added)), fmt.Sprint(from.Strings(t, added)))
+	again := rig.Run(t, "source", "--connect", from.URL, "--table", "t", "--brokers", testenv.Brokers(t), "--topic", topic,
+		"--incremental", "log", "--once", "--reconcile-interval", "1ms")
+	if again.Exit != 0 || strings.Contains(again.Stderr, "reconciled") {
+		t.Errorf("want a round that finds no difference, got %v", again)
+	}
+}
+
+func testToldToKeepPolling(t *testing.T) {
+	for _, from := range []testenv.Database{testenv.Postgres(t), testenv.MySQL(t)} {
+		from.Exec(t, "CREATE TABLE t (id int PRIMARY KEY)")
+		result := rig.Run(t, "source", "--connect", from.URL, "--table", "t", "--brokers", testenv.Brokers(t), "--incremental", "log", "--once")
+		if result.Exit != 1 || !strings.Contains(result.Stderr, "upgrade it, or") || !strings.Contains(result.Stderr, "poll") {
+			t.Errorf("%s: want advice to poll, got %v", from.Kind, result)
 		}
-	}
-	if len(names) == 0 {
-		t.Fatalf("%s has no tests of the log", directory)
-	}
-	for _, version := range []string{"14", "18"} {
-		t.Run(version, func(t *testing.T) {
-			rig.StartStack(t, "postgres"+version)
-			checkVersion(t, serverOf(testenv.Postgres(t)), "SHOW server_version", version+".")
-			testenv.Output(t, "go", "test", "-count=1", "-run", "^("+strings.Join(names, "|")+")$", directory)
-		})
 	}
 }

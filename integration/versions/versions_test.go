@@ -40,12 +40,15 @@ func TestSlowOldVersions(t *testing.T) {
 	t.Run("timestamps", testTimestamps)
 	t.Run("final blanks", testFinalBlanks)
 	t.Run("bad JSON", testBadJSON)
+	t.Run("log", testToldToKeepPolling)
 }
 
 func TestSlowNewVersions(t *testing.T) {
 	rig.Slow(t)
 	rig.StartStack(t, "postgres18", "mysql9")
 	runAll(t, "18.", "9.")
+	t.Run("log of postgres", func(t *testing.T) { testLog(t, testenv.Postgres) })
+	t.Run("log of mysql", func(t *testing.T) { testLog(t, testenv.MySQL) })
 	t.Run("timestamps", testTimestamps)
 }
 
