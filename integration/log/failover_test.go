@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -233,7 +234,7 @@ func TestSlowHugeTransactionWithKafkaPausedAndAKill(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			f := newFixture(t, newDatabase(t))
 			proxy := kafkaproxy.Start(t, f.brokers)
-			f.brokers, f.flags = proxy.Brokers()[0], []string{"--no-group"}
+			f.brokers, f.flags = proxy.Brokers()[0], []string{"--no-group", "--partitions", "1"}
 			f.fillCounters(1000)
 			f.exec("INSERT INTO t SELECT a.id * 1000 + b.id, 0 FROM t a, t b")
 			f.exec("INSERT INTO t SELECT id + 1001000, 0 FROM t WHERE id <= %d", rows-1_001_000)
@@ -244,13 +245,16 @@ func TestSlowHugeTransactionWithKafkaPausedAndAKill(t *testing.T) {
 
 			f.start("--max-rate", "100000")
 			f.exec("UPDATE t SET n = n + 1")
-			f.awaitRecords("t", rows+1)
+			f.awaitOffset(rows + 1000)
 			resumed := make(chan struct{})
 			proxy.SetRule(func(kafkaproxy.Request) kafkaproxy.Action { return kafkaproxy.Action{Until: resumed} })
 			time.Sleep(20 * time.Second)
 			close(resumed)
-			f.awaitRecords("t", rows+rows/3)
+			f.awaitOffset(rows + rows/2)
 			process := f.process
+			if peak := peakKilobytes(t, process); peak > 256<<10 {
+				t.Errorf("the source took %d kB", peak)
+			}
 			f.kill()
 			if strings.Contains(process.Log(), "try again") {
 				t.Error("the pause ended an attempt")
@@ -258,15 +262,32 @@ func TestSlowHugeTransactionWithKafkaPausedAndAKill(t *testing.T) {
 			if count := f.awaitRecords("t", 0); count >= 2*rows {
 				t.Fatal("the transaction ended before the kill")
 			}
-			f.start("--once")
-			last := f.wait()
-			madeNoRound(t, last.Stderr)
-			if peak := max(process.Wait().PeakBytes, last.PeakBytes); last.Exit != 0 || peak > 256<<20 {
-				t.Errorf("exit status %d, with a peak of %d MB", last.Exit, peak>>20)
-			}
+			madeNoRound(t, f.once())
 			f.checkEachKeyHasTwoVersions(rows)
 		})
 	}
+}
+
+// awaitOffset asks only for the end of the topic, since reading millions of records would take longer than writing them.
+func (f *fixture) awaitOffset(least int) {
+	f.await(func() error {
+		answer := strings.Fields(testenv.Output(f.t, "kcat", "-b", testenv.Brokers(f.t), "-Q", "-t", f.topic("t").Name+":0:-1"))
+		end, err := strconv.Atoi(answer[len(answer)-1])
+		if err == nil && end < least {
+			return fmt.Errorf("the topic ends at %d, want %d", end, least)
+		}
+		return err
+	})
+}
+
+// peakKilobytes asks while the process runs, since the figure at its end includes the test's own memory.
+func peakKilobytes(t *testing.T, process *rig.Process) (peak int) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
+	must(t, err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(rest, &peak)
+	must(t, err)
+	return peak
 }
 
 func (f *fixture) checkEachKeyHasTwoVersions(keys int) {
