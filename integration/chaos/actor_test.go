@@ -25,7 +25,8 @@ const (
 )
 
 const (
-	fenced = "another process has taken over"
+	fenced       = "another process has taken over"
+	topicDeleted = "deleted the topic for a new snapshot"
 	// patience is generous, since it is spent only by a test that fails.
 	patience = 3 * time.Minute
 )
@@ -40,12 +41,15 @@ type actor struct {
 	shop   *shop
 	random *rand.Rand
 	faults []string // still to come
+	// cuts are the faults that break some of its connections, by name.
+	cuts map[string]func() error
 
 	brokers, proxied string // Kafka itself, and behind the unreliable network
 
 	process     *rig.Process // nil between runs
 	latest      *rig.Process
 	hasTarget   bool
+	snapshotEnd string // what a source logs then
 	snapshotted bool
 	ungrouped   bool // so that only fencing stops a zombie
 }
@@ -70,6 +74,9 @@ func (a *actor) ensureRunning(ctx context.Context) error {
 	a.hasTarget = true
 	return a.awaitCommits(ctx, a.process, 0)
 }
+
+// checkRunning fails if the process has ended, or has logged an error.
+func (a *actor) checkRunning(ctx context.Context) error { return a.awaitLog(ctx, a.process, 0) }
 
 // awaitCommits waits until each job has committed, after some length of the log.
 func (a *actor) awaitCommits(ctx context.Context, p *rig.Process, after int) error {
@@ -109,12 +116,19 @@ func (a *actor) awaitEnd(ctx context.Context, p *rig.Process, why string) (rig.R
 	select {
 	case <-p.Done():
 		result := p.Wait()
-		a.snapshotted = a.snapshotted || strings.Contains(result.Stderr, "snapshot read")
+		a.noteSnapshot(result.Stderr)
 		return result, nil
 	case <-time.After(patience):
 		return rig.Result{}, a.failure(p, "did not end after "+why)
 	case <-ctx.Done():
 		return rig.Result{}, ctx.Err()
+	}
+}
+
+// noteSnapshot learns from a source's log whether its latest snapshot has ended.
+func (a *actor) noteSnapshot(log string) {
+	if begin, end := strings.LastIndex(log, topicDeleted), strings.LastIndex(log, a.snapshotEnd); begin != end {
+		a.snapshotted = end > begin
 	}
 }
 
@@ -143,7 +157,7 @@ func (a *actor) suffer(ctx context.Context, fault string) error {
 			return err
 		}
 	}
-	if fault != kill && fault != terminate && fault != zombie {
+	if fault != kill && fault != terminate && fault != zombie && a.cuts[fault] == nil {
 		return a.crash(ctx, fault)
 	}
 	if fault == kill && a.process == nil && a.random.IntN(3) == 0 { // while it starts or recovers
@@ -160,8 +174,14 @@ func (a *actor) suffer(ctx context.Context, fault string) error {
 		return a.signal(ctx, syscall.SIGKILL)
 	case terminate:
 		return a.signal(ctx, syscall.SIGTERM)
+	case zombie:
+		return a.supersede(ctx)
 	}
-	return a.supersede(ctx)
+	if err := a.cuts[fault](); err != nil {
+		return err
+	}
+	a.noteSnapshot(a.process.Log())
+	return a.awaitCommits(ctx, a.process, len(a.process.Log()))
 }
 
 func (a *actor) signal(ctx context.Context, signal syscall.Signal) error {
@@ -242,23 +262,37 @@ func (a *actor) crash(ctx context.Context, point string) error {
 			return err
 		}
 	}
-	if a.process != nil {
-		if err := a.signal(ctx, syscall.SIGKILL); err != nil {
-			return err
-		}
+	if err := a.kill(ctx); err != nil {
+		return err
 	}
 	passes := a.random.IntN(4)
+	if slices.Contains(streamCommitPoints, point) && a.shop.logged { // the first ones only open the tables
+		passes = a.random.IntN(20)
+	}
 	if slices.Contains(openingPoints, point) {
 		passes = a.random.IntN(len(a.topics))
 	}
-	if point == evolved || point == "files-merged" || point == "files-moved" || point == "files-switched" { // the next one may be long in coming
+	if slices.Contains(rarePoints, point) {
 		passes = 0
 	}
 	if point == evolved {
-		if err := a.shop.addColumn(tables[a.random.IntN(len(tables))]); err != nil {
+		if err := a.shop.addColumn(a.shop.alterable[a.random.IntN(len(a.shop.alterable))]); err != nil {
 			return err
 		}
 	}
+	return a.crashAfter(ctx, point, passes)
+}
+
+// kill ends the process, if there is one.
+func (a *actor) kill(ctx context.Context) error {
+	if a.process == nil {
+		return nil
+	}
+	return a.signal(ctx, syscall.SIGKILL)
+}
+
+// crashAfter runs a process until it has passed a crash point that many times, and reaches it again.
+func (a *actor) crashAfter(ctx context.Context, point string, passes int) error {
 	p := a.start(fmt.Sprintf("LADLE_CRASH=%s:%d", point, passes))
 	result, err := a.awaitEnd(ctx, p, "being set to crash at "+point)
 	if err == nil && (result.Exit != -1 || !strings.Contains(result.Stderr, "crashing at "+point) || strings.Contains(result.Stderr, " ERROR ")) {

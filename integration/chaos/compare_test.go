@@ -24,7 +24,7 @@ func (c *trial) compare() {
 			places = append(places, s.topic(table), history(s, table))
 		}
 	}
-	read := rig.ReadRows(t, testenv.Brokers(t), "id,version,region,note,stamp", places...)
+	read := rig.ReadRows(t, testenv.Brokers(t), rowColumns, places...)
 
 	var lostByPlain int
 	for _, s := range c.shops {

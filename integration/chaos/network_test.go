@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,6 +17,7 @@ import (
 type network struct {
 	*kafkaproxy.Proxy
 	faults map[string]int // read it only once the rule is gone
+	down   atomic.Bool
 }
 
 var networkFaults = []string{"delayed", "repeated", "request dropped", "reply dropped", "delivered after the connection broke"}
@@ -23,14 +25,18 @@ var networkFaults = []string{"delayed", "repeated", "request dropped", "reply dr
 // Faults in these can lose or repeat rows, so they get more.
 var transactional = []kmsg.Key{kmsg.Produce, kmsg.AddPartitionsToTxn, kmsg.EndTxn, kmsg.InitProducerID}
 
-func (c *trial) startNetwork() *network {
+// startNetwork gives a fault to one in that many of the transactional requests, and to a tenth as many others.
+func (c *trial) startNetwork(rarity int) *network {
 	n := &network{Proxy: kafkaproxy.Start(c.t, strings.Split(c.brokers, ",")...), faults: map[string]int{}}
 	random := rand.New(rand.NewPCG(*seed, 1))
 	var total int
 	n.SetRule(func(request kafkaproxy.Request) kafkaproxy.Action {
-		oneIn := 1000
+		if n.down.Load() {
+			return kafkaproxy.DropRequest
+		}
+		oneIn := 10 * rarity
 		if slices.Contains(transactional, request.Key) {
-			oneIn = 100
+			oneIn = rarity
 		}
 		if random.IntN(oneIn) > 0 {
 			return kafkaproxy.Pass
@@ -44,6 +50,15 @@ func (c *trial) startNetwork() *network {
 		}[kind]
 	})
 	return n
+}
+
+// cutKafka breaks each connection that is used within some seconds.
+func (c *trial) cutKafka() {
+	c.network.down.Store(true)
+	time.Sleep(between(c.random, 500*time.Millisecond, 3*time.Second))
+	c.network.down.Store(false)
+	c.count("network: connections to Kafka cut", false)
+	c.awaitAllCommit("cutting the connections to Kafka")
 }
 
 // calmNetwork ends the faults, and requires that each kind has happened.

@@ -68,9 +68,11 @@ func (c *trial) nodeLoss(how, role string) outage {
 }
 
 // restart ends servers with "kill" or "stop", and starts them again.
-func (c *trial) restart(how string, names ...string) {
-	c.stack.Must(c.t, how, names...)
-	started := c.stack.Must(c.t, "start", names...)
+func (c *trial) restart(how string, names ...string) { c.restartIn(c.stack, how, names...) }
+
+func (c *trial) restartIn(stack rig.Stack, how string, names ...string) {
+	stack.Must(c.t, how, names...)
+	started := stack.Must(c.t, "start", names...)
 	for _, name := range names {
 		// The script says this only of a server that it had to start.
 		if !strings.Contains(started, name+" answers on") {

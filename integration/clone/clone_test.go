@@ -3,8 +3,6 @@ package clone
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -55,11 +53,7 @@ func testClone(t *testing.T, server string, create func(testing.TB) testenv.Data
 	rig.Must(t, source(address, "--once")...)
 
 	production.Must(t, "stop")
-	from, to := dataDirectory(production, server), dataDirectory(staging, server)
-	if err := os.RemoveAll(to); err != nil {
-		t.Fatal(err)
-	}
-	testenv.Output(t, "cp", "-a", from, to)
+	staging.CopyData(t, production, server)
 	production.Must(t, "start", server)
 	staging.Must(t, "start", server)
 	rig.Must(t, "eval", "--connect", strings.Replace(db.URL, address, cloneAddress, 1), "--query", "INSERT INTO t VALUES (100)")
@@ -82,16 +76,12 @@ func testClone(t *testing.T, server string, create func(testing.TB) testenv.Data
 		t.Fatal(result)
 	}
 
-	for _, alias := range []string{forward(t, address), strings.Replace(address, "127.0.0.1", "localhost", 1), address} {
+	for _, alias := range []string{rig.StartRelay(t, address).Address, strings.Replace(address, "127.0.0.1", "localhost", 1), address} {
 		rig.Must(t, source(alias, "--once")...)
 	}
 	awaitRecords(3)
 	rig.Must(t, source(cloneAddress, "--once", "--moved-from", address)...)
 	awaitRecords(4)
-}
-
-func dataDirectory(stack rig.Stack, server string) string {
-	return fmt.Sprintf("/tmp/ladle-stack-%d-%d/%s/db", os.Geteuid(), stack.PortBase, server)
 }
 
 func parse(t *testing.T, location string) *url.URL {
@@ -100,33 +90,4 @@ func parse(t *testing.T, location string) *url.URL {
 		t.Fatal(err)
 	}
 	return parsed
-}
-
-// forward gives another address for a server.
-func forward(t *testing.T, address string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = listener.Close() })
-	pass := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from)
-		_ = to.Close()
-	}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			server, err := net.Dial("tcp", address)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
-			go pass(client, server)
-			go pass(server, client)
-		}
-	}()
-	return listener.Addr().String()
 }

@@ -82,3 +82,17 @@ func (s Stack) Must(t testing.TB, command string, names ...string) string {
 	}
 	return output
 }
+
+// DataDirectory is where a database server keeps its files.
+func (s Stack) DataDirectory(server string) string {
+	return fmt.Sprintf("/tmp/ladle-stack-%d-%d/%s/db", os.Geteuid(), s.PortBase, server)
+}
+
+// CopyData replaces a database server's files with those of another stack. Both servers must be stopped.
+func (s Stack) CopyData(t testing.TB, from Stack, server string) {
+	t.Helper()
+	if err := os.RemoveAll(s.DataDirectory(server)); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Output(t, "cp", "-a", from.DataDirectory(server), s.DataDirectory(server))
+}
