@@ -199,9 +199,13 @@ func (a *attempt) commitLocked() error {
 			a.nextCheckpoint.Store(new(time.Now().Add(workPerCommit * a.quickest)))
 		}
 	}
+	a.countCommit()
+	return nil
+}
+
+func (a *attempt) countCommit() {
 	slog.Debug("committed", "job", a.job.Name, "rows", a.pending.rows.Load())
 	a.pending.moveTo(&a.job.stored)
-	return nil
 }
 
 // Write is part of stream.Output.

@@ -52,7 +52,7 @@ func (o sharedOutput) Commit() error {
 	if a.pending.rows.Load() > 0 {
 		a.progressed.Store(true)
 	}
-	a.pending.moveTo(&a.job.stored)
+	a.countCommit()
 	return nil
 }
 
