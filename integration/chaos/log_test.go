@@ -74,7 +74,7 @@ func newLogTrial(t *testing.T, server *sourceServer, s *ledgerShop) *logTrial {
 	c.shops, c.root = []*shop{s.shop}, t.TempDir()
 	c.network = c.startNetwork(100)
 	c.sources.points, c.sources.weight = logPoints, 3
-	c.copies.points = append(slices.Clone(tablePoints), cutDatabase)
+	c.copies.points = append(c.copies.points, cutDatabase)
 
 	var names, topics []string
 	for _, table := range logTables {

@@ -20,7 +20,8 @@ import (
 
 // The crash points of source and sink. Those of replay and import are tested with their sinks.
 var (
-	anyFaults     = []string{kill, kill, zombie, terminate, "pipeline-before-commit", "pipeline-after-commit"}
+	anyFaults     = []string{kill, kill, zombie, terminate}
+	jobPoints     = []string{"pipeline-before-commit", "pipeline-after-commit"} // a log stream has its own
 	sourcePoints  = []string{"topic-after-fence", "topic-after-schema", "topic-after-rows", "topic-after-position", "topic-after-commit"}
 	filesPoints   = []string{"files-taken", "files-staged", "files-manifest", "files-moved"}
 	mergePoints   = append([]string{"files-merged"}, filesPoints...)
@@ -79,11 +80,11 @@ func newTrial(t *testing.T, stack rig.Stack) *trial {
 	return &trial{
 		t: t, stack: stack, brokers: testenv.Brokers(t),
 		random: rand.New(rand.NewPCG(*seed, 0)), happened: map[string]int{},
-		sources: role{name: "source", points: sourcePoints},
-		history: role{name: "history sink", points: filesPoints},
-		merged:  role{name: "merging sink", points: mergePoints},
-		hive:    role{name: "Hive sink", points: hivePoints},
-		copies:  role{name: "table sink", points: tablePoints},
+		sources: role{name: "source", points: slices.Concat(jobPoints, sourcePoints)},
+		history: role{name: "history sink", points: slices.Concat(jobPoints, filesPoints)},
+		merged:  role{name: "merging sink", points: slices.Concat(jobPoints, mergePoints)},
+		hive:    role{name: "Hive sink", points: slices.Concat(jobPoints, hivePoints)},
+		copies:  role{name: "table sink", points: slices.Concat(jobPoints, tablePoints)},
 	}
 }
 
