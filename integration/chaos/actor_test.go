@@ -61,6 +61,9 @@ func (a *actor) start(env ...string) *rig.Process {
 		args = append(args, "--no-group", "--brokers", a.brokers)
 	} else {
 		args = append(args, "--brokers", a.proxied)
+		if a.shop.logged && a.random.IntN(5) > 0 { // joining a group takes most of a start, and these processes start often
+			args = append(args, "--no-group")
+		}
 	}
 	a.latest = rig.Command{Args: args, Env: env}.Start(a.t)
 	return a.latest

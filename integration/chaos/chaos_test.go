@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+
 	"github.com/ladle-cdc/ladle/integration/rig"
 	"github.com/ladle-cdc/ladle/internal/testenv"
 )
@@ -17,7 +19,10 @@ var (
 	seed       = flag.Uint64("seed", 1, "chooses the faults and the writes; their timing is the machine's")
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	_ = mysql.SetLogger(&mysql.NopLogger{}) // it would report each connection that an outage breaks
+	rig.Main(m)
+}
 
 func TestChaos(t *testing.T) {
 	began := time.Now()

@@ -14,14 +14,13 @@ func (c *logTrial) plannedOutages() (outages []outage) {
 	steps := []func(){restartDatabase, c.loseLog, c.reset}
 	if *long {
 		steps = []func(){
-			c.cutKafka, c.reset, restartDatabase, c.loseLog, c.reset, func() { c.restart("kill", "kafka") },
-			c.loseLogUnderLoad, c.writeLargeTransaction, c.startReplica, c.promoteReplica, c.reset, c.cutKafka,
-			c.startReplica, c.promoteLaggingReplica, c.reset, func() { c.restart("stop", "kafka") },
+			c.startReplica, c.promoteReplica, c.reset, c.cutKafka, c.startReplica, c.promoteLaggingReplica, c.reset,
+			restartDatabase, c.loseLog, c.writeLargeTransaction, func() { c.restart("kill", "kafka") }, c.reset, c.loseLogUnderLoad,
 		}
 		if c.server.kind == "mysql" { // MariaDB always has GTIDs
 			steps = append(steps, c.turnOffGTIDs, c.loseLog, restartDatabase, c.startReplica, c.promoteReplica)
 		} else {
-			steps = append(steps, c.reset, restartDatabase, c.reset)
+			steps = append(steps, c.cutKafka, c.reset, restartDatabase)
 		}
 	}
 	for _, step := range steps {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -125,7 +126,7 @@ func (c *logTrial) startReplica() {
 	host, port, _ := net.SplitHostPort(primary.address)
 	files := replica.stack.DataDirectory(kind)
 	if kind != "postgres" {
-		c.shop.Exec(c.t, "CREATE USER IF NOT EXISTS replica IDENTIFIED BY 'replica'; GRANT REPLICATION SLAVE ON *.* TO replica")
+		c.shop.Exec(c.t, "CREATE USER IF NOT EXISTS 'replica' IDENTIFIED BY 'replica'; GRANT REPLICATION SLAVE ON *.* TO 'replica'")
 	}
 	primary.stack.Must(c.t, "stop", kind)
 	replica.stack.CopyData(c.t, primary.stack, kind)
@@ -145,7 +146,8 @@ func (c *logTrial) startReplica() {
 		c.must(err)
 		primary.stack.Must(c.t, "start", kind)
 		replica.stack.Must(c.t, "start", kind)
-		firstNewFile := c.shop.Strings(c.t, "SHOW BINARY LOGS")[strings.Count(string(index), "\n")][0]
+		copied, present := strings.Fields(string(index)), c.shop.Strings(c.t, "SHOW BINARY LOGS")
+		firstNewFile := present[slices.IndexFunc(present, func(file []string) bool { return file[0] > filepath.Base(copied[len(copied)-1]) })][0]
 		follow := fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %s, SOURCE_USER = 'replica', SOURCE_PASSWORD = 'replica', "+
 			"SOURCE_SSL = 1, SOURCE_LOG_FILE = '%s', SOURCE_LOG_POS = 4; START REPLICA", host, port, firstNewFile)
 		if kind == "mariadb" {
@@ -174,7 +176,8 @@ func (c *logTrial) switchServers() {
 	s.primary.stack.Must(c.t, "kill", s.kind)
 	s.primary, s.replica = s.replica, s.primary
 	s.forTest.Redirect(s.primary.address)
-	rig.Await(c.t, c.shop.Ping)
+	c.shop.SetMaxIdleConns(0) // they lead to the old one
+	c.shop.SetMaxIdleConns(idleConnections)
 }
 
 // turnOffGTIDs does so under the running source, and for each later start of both servers.

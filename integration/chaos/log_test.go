@@ -72,8 +72,12 @@ func testLogChaos(t *testing.T, kind string, source, target func(testing.TB) tes
 func newLogTrial(t *testing.T, server *sourceServer, s *ledgerShop) *logTrial {
 	c := &logTrial{trial: newTrial(t, server.primary.stack), shop: s, server: server}
 	c.shops, c.root = []*shop{s.shop}, t.TempDir()
-	c.network = c.startNetwork(100)
-	c.sources.points, c.sources.weight = logPoints, 3
+	rarity := 50
+	if *long {
+		rarity = 300
+	}
+	c.network = c.startNetwork(rarity)
+	c.sources.points, c.sources.weight = logPoints, 2
 	c.copies.points = append(c.copies.points, cutDatabase)
 
 	var names, topics []string
@@ -86,12 +90,15 @@ func newLogTrial(t *testing.T, server *sourceServer, s *ledgerShop) *logTrial {
 	c.source.snapshotEnd = "snapshot read table=stock"
 	c.source.cuts = map[string]func() error{cutDatabase: cutter(server.forLadle), cutLog: c.endLogConnection}
 
-	sink := []string{"sink", "--topic", strings.Join(topics, ",")}
-	files := slices.Concat(sink, []string{"--as-parquetfile", "--commit-interval", "1s"})
-	c.cast(&c.history, s.shop, topics, slices.Concat(files, []string{"--keep-history", "--warehouse-dir", filepath.Join(c.root, "history")})...)
-	c.cast(&c.merged, s.shop, topics, slices.Concat(files, []string{"--warehouse-dir", filepath.Join(c.root, "merged")})...)
+	sink := func(topics []string, target ...string) []string {
+		return append([]string{"sink", "--topic", strings.Join(topics, ",")}, target...)
+	}
+	files := []string{"--as-parquetfile", "--commit-interval", "1s", "--warehouse-dir"}
+	neverReset := []string{s.topic(orders), s.topic(documents), s.topic(carts)} // a history cannot be rebuilt
+	c.cast(&c.history, s.shop, neverReset, sink(neverReset, append(files, filepath.Join(c.root, "history"), "--keep-history")...)...)
+	c.cast(&c.merged, s.shop, topics, sink(topics, append(files, filepath.Join(c.root, "merged"))...)...)
 	relay := rig.StartRelay(t, hostOf(s.copies[0].URL))
-	copier := c.cast(&c.copies, s.shop, topics, slices.Concat(sink, []string{"--connect", through(relay, s.copies[0].URL)})...)
+	copier := c.cast(&c.copies, s.shop, topics, sink(topics, "--connect", through(relay, s.copies[0].URL))...)
 	copier.cuts = map[string]func() error{cutDatabase: cutter(relay)}
 	return c
 }
@@ -162,13 +169,18 @@ func (c *logTrial) compare() {
 	merged := func(table table) string { return filepath.Join(c.root, "merged", table.name) }
 	var places []string
 	for _, table := range logTables {
-		places = append(places, s.topic(table), history(table), merged(table))
+		places = append(places, s.topic(table), merged(table))
+		if table != stock {
+			places = append(places, history(table))
+		}
 	}
 	read := rig.ReadRows(t, c.brokers, rowColumns, places...)
 	for _, table := range logTables {
 		source, published := readRows(t, s.Database, table), read[s.topic(table)]
 		c.checkTopic(table, published)
-		rig.SameRows(t, table.name+": the history files and the topic", read[history(table)], published)
+		if table != stock {
+			rig.SameRows(t, table.name+": the history files and the topic", read[history(table)], published)
+		}
 		rig.SameRows(t, table.name+": the merged files and the source", read[merged(table)], source)
 		rig.SameRows(t, table.name+": the target table and the source", readRows(t, s.copies[0], table), source)
 	}

@@ -16,13 +16,17 @@ import (
 
 // In the log, the rows of orders and stock are always whole, so none of their versions may be skipped. Stock is also reset.
 var (
-	documents = table{name: "documents"} // has updates that the log gives in part
-	carts     = table{name: "carts"}     // is truncated
+	documents = table{name: "documents"} // has updates that the log gives in part, and gains columns
+	carts     = table{name: "carts"}     // is truncated, and loses columns
 	logTables = []table{orders, stock, documents, carts}
 	logSizes  = map[table]int{orders: 2_000, stock: 12_000, documents: 1_000, carts: logHotKeys}
 )
 
-const logHotKeys = 30
+const (
+	logHotKeys      = 30
+	spareColumns    = 50
+	idleConnections = 4 // one for each writer
+)
 
 // ledgerShop is a source database whose triggers write each version of each row into a ledger.
 type ledgerShop struct {
@@ -38,14 +42,19 @@ type ledgerShop struct {
 
 func newLedgerShop(t *testing.T, source, target testenv.Database) *ledgerShop {
 	s := &ledgerShop{t: t, histories: map[table]history{}, shop: &shop{
-		Database: source, copies: []testenv.Database{target}, tables: logTables, alterable: []table{documents, carts}, logged: true,
+		Database: source, copies: []testenv.Database{target}, tables: logTables, alterable: []table{documents}, logged: true,
 	}}
+	s.SetMaxIdleConns(idleConnections)
 	s.Exec(t, s.choose(
 		"CREATE TABLE ledger (place bigserial PRIMARY KEY, name text, spelled text)",
 		"CREATE TABLE ledger (place serial PRIMARY KEY, name text, spelled text)"))
 	for _, table := range logTables {
-		s.Exec(t, fmt.Sprintf("CREATE TABLE %s (id bigint PRIMARY KEY, version int NOT NULL, region varchar(9) NOT NULL, note text NOT NULL, stamp %s NOT NULL)",
-			table.name, s.choose("timestamptz(1)", "datetime(1)")))
+		var spare strings.Builder
+		for i := 0; table == carts && i < spareColumns; i++ {
+			fmt.Fprintf(&spare, "spare_%d int, ", i)
+		}
+		s.Exec(t, fmt.Sprintf("CREATE TABLE %s (id bigint PRIMARY KEY, %s version int NOT NULL, region varchar(9) NOT NULL, note text NOT NULL, stamp %s NOT NULL)",
+			table.name, &spare, s.choose("timestamptz(1)", "datetime(1)")))
 		if table == documents && s.Kind == "postgres" {
 			s.Exec(t, "ALTER TABLE documents ALTER note SET STORAGE EXTERNAL") // or its notes would be compressed to fit the row
 		}
@@ -103,7 +112,7 @@ func (s *ledgerShop) takeLedger(skipping ...table) {
 		rows[entry[0]] = append(rows[entry[0]], entry[1])
 	}
 	for _, table := range logTables {
-		s.histories[table].add(slices.Contains(s.alterable, table) || slices.Contains(skipping, table), rows[table.name]...)
+		s.histories[table].add(table == documents || table == carts || slices.Contains(skipping, table), rows[table.name]...)
 	}
 	s.Exec(s.t, "TRUNCATE ledger")
 }
@@ -129,7 +138,7 @@ func (s *ledgerShop) work(seed uint64) (stop func()) {
 			}
 		})
 	}
-	repeat(0, 4*time.Second, s.changeTable)
+	repeat(0, 6*time.Second, s.changeTable)
 	repeat(1, time.Second, func(random *rand.Rand) error { return s.transact(random, 500*time.Millisecond) })
 	for worker := range uint64(2) {
 		repeat(2+worker, 200*time.Millisecond, func(random *rand.Rand) error { return s.transact(random, 20*time.Millisecond) })
@@ -147,13 +156,7 @@ func (s *ledgerShop) transact(random *rand.Rand, longestOpen time.Duration) erro
 	}
 	defer func() { _ = tx.Rollback() }()
 	for _, table := range logTables {
-		prelude := "SAVEPOINT step; "
-		if s.Kind != "postgres" && table == documents { // the nearest thing to an unchanged TOAST value
-			prelude += "SET binlog_row_image = MINIMAL; "
-		} else if s.Kind != "postgres" {
-			prelude += "SET binlog_row_image = FULL; "
-		}
-		_, err := tx.Exec(prelude + s.change(random, table) + "; " + s.change(random, table))
+		_, err := tx.Exec("SAVEPOINT step; " + s.setRowImage(table) + s.change(random, table) + "; " + s.change(random, table))
 		if err != nil || random.IntN(20) == 0 { // a new key may be taken
 			if _, err := tx.Exec("ROLLBACK TO SAVEPOINT step"); err != nil {
 				return err
@@ -170,6 +173,14 @@ func (s *ledgerShop) transact(random *rand.Rand, longestOpen time.Duration) erro
 	}
 	s.commits.Add(1)
 	return nil
+}
+
+// setRowImage gives MySQL's documents the nearest thing to an unchanged TOAST value.
+func (s *ledgerShop) setRowImage(table table) string {
+	if table == documents {
+		return s.choose("", "SET binlog_row_image = MINIMAL; ")
+	}
+	return s.choose("", "SET binlog_row_image = FULL; ")
 }
 
 // change is a statement on one row. Hot keys come and go, and any other may meet a snapshot's read.
@@ -198,7 +209,7 @@ func (s *ledgerShop) change(random *rand.Rand, table table) string {
 	}
 }
 
-// changeTable takes turns to truncate and to alter. A column is added, and dropped again after a rewrite of its table.
+// changeTable takes turns to truncate and to alter. No table both gains and loses columns, which Ladle would refuse as a rename.
 func (s *ledgerShop) changeTable(random *rand.Rand) error {
 	if s.noDDL.Load() {
 		return nil
@@ -210,20 +221,19 @@ func (s *ledgerShop) changeTable(random *rand.Rand) error {
 		s.truncates.Add(1)
 		return nil
 	}
-	clauses := []string{
-		s.choose("ADD extra_%d int", "ADD extra_%d int AFTER id"),
-		s.choose("ALTER extra_%d TYPE bigint", "MODIFY extra_%d bigint AFTER note"),
-		"DROP extra_%d",
+	statements := []string{
+		"ALTER TABLE documents ADD extra_%d int" + s.choose("", " AFTER id"),
+		"ALTER TABLE carts DROP spare_%d",
+		"ALTER TABLE documents " + s.choose("ALTER extra_%d TYPE bigint", "MODIFY extra_%d bigint AFTER note"),
 	}
 	done := int(s.alters.Add(1)) - 1
-	column := done / len(clauses)
-	return s.execDDL("ALTER TABLE " + s.alterable[column%len(s.alterable)].name + " " + fmt.Sprintf(clauses[done%len(clauses)], column))
+	return s.execDDL(fmt.Sprintf(statements[done%len(statements)], done/len(statements)))
 }
 
 // mark changes a row of each table. A target that has these rows has passed all earlier changes.
 func (s *ledgerShop) mark() {
 	for _, table := range logTables {
-		s.Exec(s.t, s.insert(table, "VALUES (0, 0, 'r0', 'mark', current_timestamp(1))")+"; UPDATE "+table.name+" SET version = version + 1 WHERE id = 0")
+		s.Exec(s.t, s.setRowImage(table)+s.insert(table, "VALUES (0, 0, 'r0', 'mark', current_timestamp(1))")+"; UPDATE "+table.name+" SET version = version + 1 WHERE id = 0")
 	}
 }
 
@@ -240,7 +250,7 @@ func (s *ledgerShop) writeSome(random *rand.Rand) {
 // writeLargeTransaction is too much for one Kafka transaction, so that faults fall inside it.
 func (s *ledgerShop) writeLargeTransaction() {
 	s.held(func() {
-		s.Exec(s.t, "BEGIN; "+strings.Repeat("UPDATE orders SET version = version + 1; ", 5)+"COMMIT")
+		s.Exec(s.t, s.setRowImage(orders)+"BEGIN; "+strings.Repeat("UPDATE orders SET version = version + 1; ", 5)+"COMMIT")
 	})
 }
 
