@@ -1,7 +1,7 @@
 LINT := bin/golangci-lint
 SERVERS := integration/stack up && eval "$$(integration/stack env)"
 
-.PHONY: build dist demo test race slow versions lint fuzz simulation chaos endurance tables bench bench-peers screenshot clean
+.PHONY: build dist demo test race slow versions lint fuzz simulation chaos chaos-log endurance tables bench bench-peers screenshot clean
 
 build:
 	go build -o bin/ladle ./cmd/ladle
@@ -54,6 +54,11 @@ simulation:
 # Pass flags as in: make chaos FLAGS='-faults 200 -seed 7'
 chaos:
 	go test -count=1 -v -timeout 60m -run 'TestChaos$$' ./integration/chaos -clusters -faults 300 $(FLAGS)
+
+# The same for --incremental log, with lost logs and failovers. Pass flags as in: make chaos-log FLAGS='-seed 7'
+chaos-log:
+	$(SERVERS) && go test -count=1 -v -timeout 60m -run 'TestLogChaos/postgres' ./integration/chaos -long -faults 300 $(FLAGS)
+	$(SERVERS) && go test -count=1 -v -timeout 60m -run 'TestLogChaos/(mariadb|mysql)' ./integration/chaos -long -faults 200 $(FLAGS)
 
 # Pass flags as in: make endurance FLAGS='-endurance held -hold 2m'
 endurance:
