@@ -81,8 +81,8 @@ func (c *logTrial) loseLog() {
 
 // loseLogUnderLoad has the writers go on through the gap, and through a healing that is killed.
 func (c *logTrial) loseLogUnderLoad() {
-	c.shop.noDDL.Store(true)
-	defer c.shop.noDDL.Store(false)
+	c.shop.inGap.Store(true)
+	defer c.shop.inGap.Store(false)
 	c.shop.held(func() { c.settle() })
 	c.withSource(c.source.kill)
 	time.Sleep(time.Second)

@@ -35,8 +35,8 @@ type ledgerShop struct {
 	histories map[table]history
 
 	writing sync.RWMutex // shared by the writers, so that the test can hold them
-	// noDDL is for gaps. The delete guard rightly holds a truncate that the log has not shown.
-	noDDL             atomic.Bool
+	// inGap keeps the keys of carts as they are. It is so small that the delete guard would rightly hold its healing.
+	inGap             atomic.Bool
 	truncates, alters atomic.Int64
 }
 
@@ -196,9 +196,9 @@ func (s *ledgerShop) change(random *rand.Rand, table table) string {
 	}
 	update := fmt.Sprintf("UPDATE %s SET version = version + 1, region = 'r%d', stamp = current_timestamp(1)", table.name, random.IntN(3))
 	switch kind := random.IntN(10); {
-	case kind < 2:
+	case kind < 2 && (table != carts || !s.inGap.Load()):
 		return s.insert(table, fmt.Sprintf("VALUES (%d, 0, 'r0', %s, current_timestamp(1))", key, note))
-	case kind == 2 && table != carts: // it is so small that the delete guard would hold its healing
+	case kind == 2 && table != carts:
 		return fmt.Sprintf("DELETE FROM %s WHERE id = %d", table.name, key)
 	case kind == 3 && table != carts:
 		return fmt.Sprintf("%s, id = -id WHERE id = %d", update, hot)
@@ -211,7 +211,7 @@ func (s *ledgerShop) change(random *rand.Rand, table table) string {
 
 // changeTable takes turns to truncate and to alter. No table both gains and loses columns, which Ladle would refuse as a rename.
 func (s *ledgerShop) changeTable(random *rand.Rand) error {
-	if s.noDDL.Load() {
+	if s.inGap.Load() {
 		return nil
 	}
 	if s.truncates.Load() <= s.alters.Load() {
@@ -239,6 +239,8 @@ func (s *ledgerShop) mark() {
 
 // writeSome stands in for the writers while they are held.
 func (s *ledgerShop) writeSome(random *rand.Rand) {
+	s.inGap.Store(true)
+	defer s.inGap.Store(false)
 	for range 40 {
 		if err := s.transact(random, time.Millisecond); err != nil {
 			s.t.Fatal(err)
