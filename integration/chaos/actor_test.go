@@ -239,7 +239,7 @@ func (a *actor) supersede(ctx context.Context) error {
 }
 
 // pauseAsOwner does not leave a process paused while a job is opening its target
-// again. That job would wake as a newcomer, and rightly take the target.
+// again, or rebuilding it after a reset. That job would wake as a newcomer, and rightly take the target.
 func (a *actor) pauseAsOwner(ctx context.Context) error {
 	for {
 		a.process.Signal(syscall.SIGSTOP)
@@ -247,7 +247,8 @@ func (a *actor) pauseAsOwner(ctx context.Context) error {
 		log := a.process.Log()
 		reopening := func(topic string) bool {
 			since := log[max(strings.LastIndex(log, "committed job="+topic+" "), 0):]
-			return strings.Contains(since, "opening again job="+topic) || strings.Contains(since, "last commit job="+topic)
+			isRebuilding := strings.LastIndex(log, "can be replaced job="+topic) > strings.LastIndex(log, "opening again job="+topic)
+			return isRebuilding || strings.Contains(since, "opening again job="+topic) || strings.Contains(since, "last commit job="+topic)
 		}
 		if !slices.ContainsFunc(a.topics, reopening) {
 			return nil
