@@ -17,6 +17,7 @@ type keyCoder struct {
 	tombstone *schemas.Projection
 	values    []schemas.Value
 	last      []byte
+	value     []byte
 }
 
 func newKeyCoder(table *schemas.Table) *keyCoder {
@@ -30,6 +31,24 @@ func (k *keyCoder) key(row []byte) ([]byte, error) {
 	}
 	k.last = k.table.AppendKey(k.last[:0], k.values)
 	return k.last, nil
+}
+
+// hashValues tells a row's versions apart, and is zero for no row. It outlasts a change
+// of schema that moves columns or adds empty ones, after which the row is no new version.
+func (k *keyCoder) hashValues(row []byte) (sum uint64, _ error) {
+	if row == nil {
+		return 0, nil
+	}
+	if err := k.table.Decode(row, k.values); err != nil {
+		return 0, err
+	}
+	for i, column := range k.table.Columns {
+		if !k.values[i].Null {
+			k.value = schemas.AppendValue(k.value[:0], column.Kind, k.values[i])
+			sum += xxh3.HashSeed(k.value, xxh3.HashString(column.Name))
+		}
+	}
+	return sum, nil
 }
 
 func (k *keyCoder) appendTombstone(dst, key []byte) ([]byte, error) {

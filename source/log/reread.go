@@ -3,8 +3,6 @@ package log
 import (
 	"context"
 	"time"
-
-	"github.com/zeebo/xxh3"
 )
 
 // rereadWhenOwed reads the rows that the log gave in part, as soon as there are any.
@@ -44,7 +42,11 @@ func (m *member) reread() error {
 	}
 	err := m.rereads.run(keys, func(i int, found finding) (bool, error) {
 		s.commits.within(0)
-		isNew := m.owed.Resolve(claims[i], xxh3.Hash(found.row)|1)
+		hash, err := m.rereads.keys.hashValues(found.row)
+		if err != nil {
+			return false, err
+		}
+		isNew := m.owed.Resolve(claims[i], hash|1)
 		switch {
 		case !isNew || found.row != nil:
 			return isNew, nil
