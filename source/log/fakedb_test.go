@@ -29,6 +29,7 @@ type fakeDatabase struct {
 	rows        map[string]map[int64]int64 // visible, by table and id
 	versions    map[string]int             // of each table in the catalog
 	log         []*fakeTransaction
+	given       int    // the log before it has been given to a reader
 	slot        int    // the log before it is gone
 	keyless     string // the table that has lost its key
 	excluded    []string
@@ -38,6 +39,8 @@ type fakeDatabase struct {
 type fakeTransaction struct {
 	changes []fakeChange
 	visible bool
+	awaited bool
+	missed  int         // by so many reads, since a reader gave it
 	reader  *fakeReader // whose fence it is
 	fence   uint64
 }
@@ -76,7 +79,9 @@ func (d *fakeDatabase) commit(changes []fakeChange) {
 	d.log = append(d.log, transaction)
 	d.mu.Unlock()
 	d.dawdle()
-	d.dawdle()
+	if d.intN(8) == 0 {
+		d.stall(transaction)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, c := range changes {
@@ -91,6 +96,19 @@ func (d *fakeDatabase) commit(changes []fakeChange) {
 		}
 	}
 	transaction.visible = true
+}
+
+// stall keeps a commit invisible until the stream waits for it or has read past it, however slow the machine is.
+func (d *fakeDatabase) stall(transaction *fakeTransaction) {
+	for range 100 {
+		d.mu.Lock()
+		isOver := transaction.awaited || transaction.missed > 2
+		d.mu.Unlock()
+		if isOver {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (d *fakeDatabase) Kind() string { return "fake" }
@@ -138,6 +156,9 @@ func (d *fakeDatabase) Read(ctx context.Context, q db.Query, emit func(*schemas.
 	d.dawdle()
 	d.mu.Lock()
 	rows := maps.Clone(d.rows[q.From])
+	for _, transaction := range d.log[:d.given] {
+		transaction.missed++
+	}
 	d.mu.Unlock()
 	d.dawdle()
 	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(rows)), func(id int64) bool { return !meets(q.Where, id, rows[id]) })
@@ -261,6 +282,7 @@ func (r *fakeReader) step() db.LogEvent {
 		r.first = r.next
 	}
 	r.begun = r.next + 1
+	d.given = max(d.given, r.begun)
 	if r.change < len(transaction.changes) {
 		r.latest = transaction.changes[r.change]
 		r.change++
@@ -322,7 +344,11 @@ func (r *fakeReader) AwaitVisible(ctx context.Context) error {
 func (r *fakeReader) awaitVisible(ctx context.Context, end int) error {
 	for ctx.Err() == nil {
 		r.database.mu.Lock()
-		waiting := slices.ContainsFunc(r.database.log[min(r.first, end):end], func(t *fakeTransaction) bool { return !t.visible })
+		waiting := false
+		for _, transaction := range r.database.log[min(r.first, end):end] {
+			transaction.awaited = true
+			waiting = waiting || !transaction.visible
+		}
 		r.database.mu.Unlock()
 		if !waiting {
 			return nil

@@ -192,7 +192,11 @@ func (h *history) run(ctx context.Context) error {
 			names = names[1:]
 		}
 		life, end := context.WithCancel(ctx)
-		timer := time.AfterFunc(time.Duration(10+h.database.intN(150))*time.Millisecond, func() {
+		lifetime := time.Duration(10+h.database.intN(150)) * time.Millisecond
+		if h.database.intN(8) == 0 { // so that some get far even on a busy machine
+			lifetime *= 4
+		}
+		timer := time.AfterFunc(lifetime, func() {
 			end()
 			if crashes {
 				h.kafka.crash()
@@ -298,7 +302,10 @@ func TestSimulationNeedsEachWait(t *testing.T) {
 		"for the fence":             func(d *fakeDatabase) { d.skipsFence = true },
 	} {
 		t.Run(name, func(t *testing.T) {
-			failures := simulate(t, *histories, takeOut)
+			var failures []error
+			for try := 0; try < 5 && len(failures) == 0; try++ { // on a busy machine, a process may crash before it reads
+				failures = simulate(t, *histories, takeOut)
+			}
 			if len(failures) == 0 {
 				t.Fatal("no history went wrong without this wait, so the simulation does not test it")
 			}
