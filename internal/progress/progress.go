@@ -47,6 +47,7 @@ func (m *meter) read() (status stream.Status, words string) {
 	rate := max(float64(status.Written-first.Written), 0) / max((status.Elapsed-first.Elapsed).Seconds(), 0.001)
 	words = fmt.Sprintf("%s rows, %s rows/s", humanize.Comma(status.Written), humanize.Comma(int64(rate)))
 	switch left := status.Expected - status.Written; {
+	case !status.Phase.Active():
 	case status.CaughtUp:
 		words += ", following changes"
 	case left > 0 && rate > 0:
