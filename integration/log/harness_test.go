@@ -3,6 +3,7 @@
 package log
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -269,7 +270,7 @@ func (f *fixture) converge(table string) (records []record) {
 	must(f.t, err)
 	columns, err := rows.Columns()
 	must(f.t, err)
-	must(f.t, rows.Close())
+	must(f.t, errors.Join(rows.Err(), rows.Close()))
 	want := rig.Tally(tableRows(f.t, f.db, all))
 	f.await(func() (err error) {
 		if records, err = f.read(table); err != nil {

@@ -9,7 +9,7 @@ import (
 
 func TestStreamsLagIsKeptOutOfItsTablesRecords(t *testing.T) {
 	now := time.Now()
-	ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
+	ago := func(seconds int) time.Time { return now.Add(-time.Duration(seconds) * time.Second) }
 	for name, c := range map[string]struct {
 		log         stream.LogState
 		current     time.Time

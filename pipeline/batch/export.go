@@ -60,7 +60,7 @@ func (c *ExportSpec) check() error {
 	case hiveTable == "" && (c.HivePartitionKey != "" || len(c.HcatalogPartitionKeys) > 0):
 		return fault.Usagef("partition keys choose rows of a --hcatalog-table; with --export-dir, name the partition's directory")
 	}
-	return cmp.Or(plan.CheckWorkers(c.NumMappers), plan.CheckRate(c.MaxRate), c.ValidateFlags.Check())
+	return cmp.Or(plan.CheckWorkers(c.NumMappers), plan.CheckRate(c.MaxRate), c.Check())
 }
 
 // Export loads files or a Hive table into a database.

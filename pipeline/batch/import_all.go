@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -94,7 +95,7 @@ func (s *ImportAllSpec) zoneMayStop(env flags.Env, assume func() (*schemas.Zone,
 	if err != nil {
 		return false, err
 	}
-	return zone.Err() != nil || s.Files.ToHive(), nil
+	return errors.Is(zone.Err(), schemas.ErrUnknownZone) || s.Files.ToHive(), nil
 }
 
 func (j *importJob) checkZone(ctx context.Context) error {

@@ -136,7 +136,7 @@ func (s *sinkPlan) group(settings *preparedSink, writer target.Writer) (kafka.Gr
 		if err != nil {
 			return kafka.Group{}, err
 		}
-		settings.group = new(settings.ConsumerGroup.Config(sinkGroupName(identity), true))
+		settings.group = new(settings.Config(sinkGroupName(identity), true))
 	}
 	return *settings.group, nil
 }

@@ -196,7 +196,7 @@ func (r *round) differs(form *compare.Form, key []byte, published compare.State,
 	if published.Rows == 0 || r.config.NoDeletes && !found.flagged {
 		return false, nil
 	}
-	isUnguarded := r.member.round != nil && r.member.round.Unguarded
+	isUnguarded := r.round != nil && r.round.Unguarded
 	if !found.flagged && !isUnguarded && !snapshot.MayDelete(r.counts, r.maxDeletePercent()) {
 		r.withheld++
 		return false, nil

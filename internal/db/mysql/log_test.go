@@ -176,8 +176,8 @@ func TestLogTellsOfCascades(t *testing.T) {
 		CREATE TABLE g (id int PRIMARY KEY, c int, FOREIGN KEY (c) REFERENCES c (id) ON DELETE SET NULL ON UPDATE CASCADE);
 		CREATE TABLE n (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id) ON UPDATE SET NULL);
 		CREATE TABLE r (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id))`
-	onBothLogs(t, script, "g n r", func(t *testing.T, server testenv.Database, app application, s *dbtest.LogStream) {
-		s = dbtest.FollowLog(t, asReader(t, server, "REPLICATION SLAVE, REPLICATION CLIENT"), "g", "n", "r")
+	onBothLogs(t, script, "g n r", func(t *testing.T, server testenv.Database, app application, _ *dbtest.LogStream) {
+		s := dbtest.FollowLog(t, asReader(t, server, "REPLICATION SLAVE, REPLICATION CLIENT"), "g", "n", "r")
 		app.exec("UPDATE p SET v = 0; INSERT INTO p VALUES (5, 5)")
 		s.Expect()
 		app.exec("DELETE FROM p WHERE id < 3")

@@ -129,7 +129,8 @@ func decodeAll(t testing.TB, messages [][]byte, p *logParser, table *schemas.Tab
 	return func() {
 		for _, message := range messages {
 			event, _, err := p.parse(message)
-			if whole := true; event.Kind == db.Inserted {
+			if event.Kind == db.Inserted {
+				var whole bool
 				if row, whole, err = p.AppendNew(row[:0], table); !whole {
 					err = errors.Join(err, errors.New("the row is not whole"))
 				}

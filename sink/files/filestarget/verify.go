@@ -51,7 +51,7 @@ func (k *kind) Copy(_ context.Context, env flags.Env, r target.CopyRequest) (tar
 			return f.Directories(ctx, env)
 		}
 	} else {
-		found.Dir, delimiters = f.directory(name), f.Delimiters.Over(delimiters)
+		found.Dir, delimiters = f.directory(name), f.Over(delimiters)
 	}
 	found.Text, err = flags.Group[flags.Input](r.Typed).Options(delimiters, env.Properties)
 	return target.Copy{Files: found}, err
