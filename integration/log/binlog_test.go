@@ -151,8 +151,9 @@ func TestOnlineSchemaChange(t *testing.T) {
 	}
 }
 
+// An XA commit gives a round to every stream that started after its prepare, so no other test may run meanwhile.
 func TestXAIsPublishedOnlyAtItsCommit(t *testing.T) {
-	binlogServers.each(t, func(t *testing.T, f *fixture) {
+	binlogServers.eachAlone(t, func(t *testing.T, f *fixture) {
 		f.exec(twoColumns)
 		f.start()
 		f.expect("t", "1|a")

@@ -37,6 +37,11 @@ var (
 // each runs a test on each of the servers, in parallel.
 func (s servers) each(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Parallel()
+	s.eachAlone(t, test)
+}
+
+// eachAlone is each for a test that must not run beside the others.
+func (s servers) eachAlone(t *testing.T, test func(*testing.T, *fixture)) {
 	for name, newDatabase := range s {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

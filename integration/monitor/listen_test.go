@@ -73,6 +73,9 @@ func TestMetrics(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/reference/monitoring.md")
 	must(t, err)
 	served, documented := namesIn(ofSource+ofSink, `# TYPE (\w+)`), namesIn(string(manual), "(?m)^\\| `(ladle_\\w+)")
+	documented = slices.DeleteFunc(documented, func(name string) bool { // integration/streams has those of a log stream
+		return strings.HasPrefix(name, "ladle_log_") || name == "ladle_round_owed"
+	})
 	if !slices.Equal(served, documented) {
 		t.Errorf("the metrics are\n%q\nand the manual lists\n%q", served, documented)
 	}
