@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ladle-cdc/ladle/internal/db"
+	"github.com/ladle-cdc/ladle/offsets"
 )
 
 // changeLog implements db.Log by reading the binlog as a replica does. It keeps nothing in the server.
@@ -20,6 +21,9 @@ type changeLog struct {
 
 	mu       sync.Mutex
 	followed map[string]bool // by id, which is the table's quoted name
+	// unreadable counts the readers in a row that started at one position, and could not get past a damaged part.
+	unreadable     int
+	unreadableFrom offsets.LogPosition
 	// generation moves whenever followed does.
 	generation atomic.Int64
 }

@@ -147,7 +147,7 @@ func (l *changeLog) explainLog(ctx context.Context, err error) error {
 		err = serverError(packet)
 	}
 	_, isLost := errors.AsType[binlog.ConnectionError](err)
-	if number := errorNumber(err); isLost || isServers && number != errNeedsPrivilege && number != errAccessDenied {
+	if number := errorNumber(err); isLost || errors.Is(err, binlog.ErrBrokenOff) || isServers && number != errNeedsPrivilege && number != errAccessDenied {
 		return fault.Transient(fmt.Errorf("reading the binlog of MySQL at %s: %w", l.options.driver.Addr, err))
 	}
 	return l.explain(ctx, err)

@@ -87,6 +87,7 @@ func (l *changeLog) Open(ctx context.Context, from offsets.LogPosition) (_ db.Lo
 		return nil, "", err
 	}
 	r := newLogReader(l, conn)
+	r.from = from
 	defer func() {
 		if err != nil {
 			_ = r.Close() // never fails
@@ -143,12 +144,32 @@ func (r *logReader) readServer(ctx context.Context) (err error) {
 var errOtherFile = errors.New("the file is another of the same name")
 
 const (
-	gapPurged = "the server has purged a part of the binlog that Ladle had not read"
-	gapReset  = "the server's binlog was reset, or has lost its end"
+	gapPurged  = "the server has purged a part of the binlog that Ladle had not read"
+	gapReset   = "the server's binlog was reset, or has lost its end"
+	gapDamaged = "a part of the binlog cannot be read, as after a crash of the server"
 )
+
+func (l *changeLog) noteUnreadable(from offsets.LogPosition) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unreadableFrom != from {
+		l.unreadable, l.unreadableFrom = 0, from
+	}
+	l.unreadable++
+}
+
+// isUnreadable needs two failures, since the server gives the same error for causes that pass.
+func (l *changeLog) isUnreadable(from offsets.LogPosition) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unreadableFrom == from && l.unreadable >= 2
+}
 
 // resume starts after a stored position, unless there is a gap.
 func (r *logReader) resume(ctx context.Context, from offsets.LogPosition) (gap string, err error) {
+	if r.log.isUnreadable(from) {
+		return gapDamaged, nil
+	}
 	at, err := parseLogPosition(from.After, r.log.mariaDB)
 	if err != nil {
 		return "the stored position is of another kind of server", nil //nolint:nilerr // a gap heals

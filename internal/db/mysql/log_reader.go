@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,7 @@ type logReader struct {
 	ordersCommits bool // as it logged them
 	padsChar      bool // a SELECT gives CHAR with its final spaces
 	opened        logPresent
+	from          offsets.LogPosition // that Open was given
 	life          context.Context
 	stop          context.CancelFunc
 	closing       sync.Once
@@ -115,7 +117,11 @@ func (r *logReader) advance(deadline time.Time) error {
 	}
 	step, err := r.events.Next(deadline, r.wake)
 	if err != nil {
-		return r.log.explainLog(r.life, err)
+		err = r.log.explainLog(r.life, err)
+		if errorNumber(err) == errReadingLog || errors.Is(err, binlog.ErrBrokenOff) {
+			r.log.noteUnreadable(r.from)
+		}
+		return err
 	}
 	if step == binlog.Waited && !deadline.IsZero() && !time.Now().Before(deadline) {
 		r.give(db.LogEvent{Kind: db.TimedOut}, 0)

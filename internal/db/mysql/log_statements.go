@@ -59,7 +59,7 @@ func (r *logReader) noticeStatement(s *binlog.Statement) error {
 	writesRows, isKnown := !slices.Contains(definitionVerbs, verb), !s.Cut
 	if writesRows && isKnown {
 		var err error
-		if isKnown, err = r.addPrograms(m); err != nil {
+		if isKnown, err = r.addPrograms(m, verb == "select"); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,8 @@ type program struct {
 }
 
 // addPrograms adds the words of all that a statement may have run, and reports whether it could see them all.
-func (r *logReader) addPrograms(m *mentions) (isKnown bool, err error) {
+// A SELECT is logged only for a function that writes, which the catalog hides from a user who may not run it.
+func (r *logReader) addPrograms(m *mentions, runsFunction bool) (isKnown bool, err error) {
 	if r.programs == nil {
 		if r.programs, err = r.readPrograms(); err != nil {
 			return false, err
@@ -134,8 +135,11 @@ func (r *logReader) addPrograms(m *mentions) (isKnown bool, err error) {
 	waiting := slices.Clone(r.programs)
 	for {
 		i := slices.IndexFunc(waiting, func(p program) bool { return m.hasName(p.name) })
-		if i < 0 || waiting[i].text == "" {
-			return i < 0, nil
+		if i < 0 {
+			return !runsFunction || len(waiting) < len(r.programs), nil
+		}
+		if waiting[i].text == "" {
+			return false, nil
 		}
 		m.Add(waiting[i].text)
 		waiting = slices.Delete(waiting, i, i+1)

@@ -226,6 +226,9 @@ func TestLogTellsOfStatements(t *testing.T) {
 			app.exec(c[0])
 			s.Expect(c[1:]...)
 		}
+		blind := dbtest.FollowLog(t, asReader(t, server, "REPLICATION SLAVE, REPLICATION CLIENT"), "u")
+		app.exec("DO " + server.Name + ".adds(3)")
+		blind.Expect("u altered")
 	})
 }
 

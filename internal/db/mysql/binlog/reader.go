@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -85,6 +86,9 @@ func (r *Reader) Next(deadline time.Time, wake <-chan struct{}) (step Step, err 
 	return step, err
 }
 
+// ErrBrokenOff means that the next file began inside a transaction.
+var ErrBrokenOff = errors.New("a file ends inside a transaction, as after a crash")
+
 func (r *Reader) handle(e *event) (Step, error) {
 	switch {
 	case e.kind == rotateEvent:
@@ -92,7 +96,9 @@ func (r *Reader) handle(e *event) (Step, error) {
 		c.bytes(8)
 		r.file = string(c.rest)
 		return none, c.err()
-	case e.kind == formatEvent && !r.InTransaction:
+	case e.kind == formatEvent && r.InTransaction:
+		return none, ErrBrokenOff
+	case e.kind == formatEvent:
 		r.Created = e.time
 		if r.file != r.Place.File {
 			r.Place = Place{r.file, e.end}
@@ -104,7 +110,7 @@ func (r *Reader) handle(e *event) (Step, error) {
 	switch e.kind {
 	case gtidEvent, anonymousGTIDEvent, taggedGTIDEvent, mariaDBGTIDEvent:
 		return r.begin(e)
-	case formatEvent, heartbeatEvent, stopEvent, previousGTIDsEvent, checkpointEvent, gtidListEvent, startEncryptionEvent, ignorableEvent:
+	case heartbeatEvent, stopEvent, previousGTIDsEvent, checkpointEvent, gtidListEvent, startEncryptionEvent, ignorableEvent:
 		if r.InTransaction {
 			return none, nil
 		}
