@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -27,12 +29,20 @@ func Bounded(t testing.TB, limit int, parse func()) {
 		panic(fmt.Sprintf("%s did not finish in %s", t.Name(), hang))
 	})
 	defer watchdog.Stop()
+	if detectsRaces() { // slices.Grow then allocates its room twice
+		limit *= 2
+	}
 	before := allocated()
 	parse()
 	if used := allocated() - before; used > int64(limit) {
 		t.Fatalf("parsing allocated %d bytes, and the limit is %d", used, limit)
 	}
 }
+
+var detectsRaces = sync.OnceValue(func() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+})
 
 // allocated counts stacks too, which deep recursion makes large.
 func allocated() int64 {
